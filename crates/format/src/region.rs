@@ -1,0 +1,127 @@
+//! A growing file as an array of atomic words: the only place where the store touches a pointer.
+
+use std::fs::File;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use memmap2::{Advice, MmapOptions, MmapRaw};
+
+use crate::{Error, Result, limits, os};
+
+pub(crate) struct Region {
+    /// The start of the newest mapping. It is stored before `len`, and mappings only get longer.
+    base: AtomicPtr<AtomicU64>,
+    /// Words that the file is known to have.
+    len: AtomicUsize,
+    /// Every mapping made so far, since a slice of an earlier one may still be in use.
+    mappings: Mutex<Vec<Arc<MmapRaw>>>,
+    file: File,
+    path: PathBuf,
+    writable: bool,
+}
+
+impl Region {
+    /// Maps `file`. Unless it is `writable`, callers may only make relaxed loads from its words.
+    pub fn map(file: File, path: PathBuf, writable: bool) -> Result<Self> {
+        let region = Self {
+            base: AtomicPtr::new(std::ptr::dangling_mut()),
+            len: AtomicUsize::new(0),
+            mappings: Mutex::default(),
+            file,
+            path,
+            writable,
+        };
+        region.follow_growth()?;
+        Ok(region)
+    }
+
+    pub fn file(&self) -> &File {
+        &self.file
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The words that the file was last seen to have.
+    #[inline(always)]
+    pub fn known(&self) -> &[AtomicU64] {
+        let len = self.len.load(Acquire);
+        let base = self.base.load(Acquire);
+        // SAFETY: `base` is at least as new as `len`, so its mapping covers `len` words of the file,
+        // and it lives as long as `self`. Any bits are a valid `AtomicU64`, whoever changes them.
+        unsafe { std::slice::from_raw_parts(base, len) }
+    }
+
+    /// `len` words from `offset`, both of which may come from a damaged file.
+    #[inline(always)]
+    pub fn words(&self, offset: usize, len: usize) -> Result<&[AtomicU64]> {
+        match self.known().get(offset..offset.wrapping_add(len)) {
+            Some(words) => Ok(words),
+            None => Ok(&self.known_up_to(offset.saturating_add(len))?[offset..][..len]),
+        }
+    }
+
+    #[cold]
+    fn known_up_to(&self, end: usize) -> Result<&[AtomicU64]> {
+        self.follow_growth()?;
+        self.known().get(..end).ok_or_else(|| self.damaged("it refers to data past its end"))
+    }
+
+    #[cold]
+    pub fn damaged(&self, reason: impl Into<String>) -> Error {
+        Error::Damaged { path: self.path.clone(), reason: reason.into() }
+    }
+
+    /// Takes note of the file's present length, and maps it anew if it has outgrown its mapping.
+    pub fn follow_growth(&self) -> Result<()> {
+        let mut mappings = self.mappings.lock().unwrap_or_else(PoisonError::into_inner);
+        let bytes = self.file.metadata().map_err(Error::io("inspect", &self.path))?.len();
+        limits::FILE.check(bytes)?;
+        let bytes = bytes as usize;
+        if mappings.last().map_or(0, |newest| newest.len()) < bytes {
+            let mapping = self
+                .map_bytes(os::address_space_for(bytes))
+                .or_else(|_| self.map_bytes(bytes))
+                .map_err(Error::io("map", &self.path))?;
+            self.base.store(mapping.as_mut_ptr().cast(), Release);
+            mappings.push(Arc::new(mapping));
+        }
+        self.len.fetch_max(bytes / 8, Release);
+        Ok(())
+    }
+
+    fn map_bytes(&self, len: usize) -> std::io::Result<MmapRaw> {
+        let mut options = MmapOptions::new();
+        options.len(len);
+        if self.writable {
+            options.map_raw(&self.file)
+        } else {
+            options.map_raw_read_only(&self.file)
+        }
+    }
+
+    /// Lengthens the file to `len` words with real blocks, so that no later store can raise SIGBUS.
+    pub fn grow(&self, len: usize) -> Result<()> {
+        let known = self.known().len();
+        if len > known {
+            limits::FILE.check(len.saturating_mul(8))?;
+            os::reserve(&self.file, known as u64 * 8..len as u64 * 8)
+                .map_err(Error::io("reserve space for", &self.path))?;
+            self.follow_growth()?;
+        }
+        Ok(())
+    }
+
+    /// Takes the page faults of `words` now. Only speed depends on it, so failure is ignored.
+    pub fn populate(&self, words: Range<usize>, for_writing: bool) {
+        let advice = if for_writing { Advice::PopulateWrite } else { Advice::PopulateRead };
+        let newest = self.mappings.lock().unwrap_or_else(PoisonError::into_inner).last().cloned();
+        if let Some(mapping) = newest {
+            let _ = mapping.advise_range(advice, words.start * 8, words.len() * 8);
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! What identifies a series: its symbol and, in a grouped snapshot, its group.
+
+use crate::{Error, Field, Result, Spec, Value};
+
+/// A symbol and the packed values of the `group_by` fields. With no group, it stands for the
+/// symbol's first series, which in a snapshot without groups is its only one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Key<'a> {
+    /// The bare symbol.
+    pub symbol: &'a str,
+    /// As a [`Grouping`] packs it.
+    pub group: &'a [u8],
+}
+
+impl<'a> Key<'a> {
+    /// The key of a symbol alone.
+    #[inline(always)]
+    pub fn of(symbol: &'a str) -> Self {
+        Self { symbol, group: &[] }
+    }
+}
+
+/// Packs the `group_by` fields of a record into a key, and unpacks them again.
+#[derive(Clone, Debug)]
+pub struct Grouping {
+    /// Each field as it lies in a packed group, and its offset in a record.
+    fields: Vec<(Field, usize)>,
+    size: usize,
+}
+
+impl Grouping {
+    pub(super) fn new(spec: &Spec) -> Result<Self> {
+        let mut grouping = Self { fields: Vec::new(), size: 0 };
+        for name in &spec.group_by {
+            let field = spec.schema.field(name)?;
+            grouping.fields.push((Field { offset: grouping.size, ..field.clone() }, field.offset));
+            grouping.size += field.size();
+        }
+        Ok(grouping)
+    }
+
+    /// Bytes in a packed group: zero if the snapshot has no groups.
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// The `group_by` fields, with their offsets in a packed group.
+    pub fn fields(&self) -> impl Iterator<Item = &Field> {
+        self.fields.iter().map(|(field, _)| field)
+    }
+
+    /// Packs the group of `record` into `group`.
+    #[inline]
+    pub fn pack(&self, record: &[u8], group: &mut [u8]) {
+        for (field, in_record) in &self.fields {
+            group[field.offset..][..field.size()]
+                .copy_from_slice(&record[*in_record..][..field.size()]);
+            field.make_canonical(group);
+        }
+    }
+
+    /// Packs a value for each `group_by` field.
+    pub fn pack_values(&self, values: &[Value]) -> Result<Vec<u8>> {
+        if values.len() != self.fields.len() {
+            return Err(self
+                .error("a series is named by its symbol and one value for each of those fields"));
+        }
+        let mut group = vec![0; self.size];
+        for (field, value) in self.fields().zip(values) {
+            field.set(&mut group, value)?;
+            field.make_canonical(&mut group);
+        }
+        Ok(group)
+    }
+
+    /// The values of a packed group.
+    pub fn values(&self, group: &[u8]) -> Result<Vec<Value<'static>>> {
+        self.fields().map(|field| field.get(group).map(Value::into_owned)).collect()
+    }
+
+    /// Sets the `group_by` fields of `record` from a packed group.
+    pub fn unpack(&self, group: &[u8], record: &mut [u8]) {
+        for (field, in_record) in &self.fields {
+            record[*in_record..][..field.size()]
+                .copy_from_slice(&group[field.offset..][..field.size()]);
+        }
+    }
+
+    /// Fails if the snapshot has groups, so that a symbol alone does not name a series.
+    #[inline(always)]
+    pub fn require_none(&self) -> Result<()> {
+        match self.size {
+            0 => Ok(()),
+            _ => Err(self.error("a symbol has several series; name the group with series_in")),
+        }
+    }
+
+    /// The error for a use of groups that does not suit the snapshot.
+    #[cold]
+    pub fn error(&self, reason: &'static str) -> Error {
+        let names: Vec<_> =
+            self.fields().map(|field| field.name.escape_debug().to_string()).collect();
+        Error::Group { group_by: names.join(", "), reason }
+    }
+}

@@ -1,0 +1,58 @@
+//! A check of everything in a file that a reader could come to depend on.
+
+use super::{Key, RawTicks, Store};
+use crate::{Error, FieldType, Result};
+
+impl Store {
+    /// Reads every key, tick and journal, and returns the number of ticks. A writer may be running.
+    pub fn verify(&self) -> Result<u64> {
+        let schema = &self.spec.schema;
+        let strings: Vec<_> = schema
+            .fields()
+            .iter()
+            .filter(|field| matches!(field.ty, FieldType::String(_)))
+            .collect();
+        let (mut buffer, mut ticks) = (Vec::new(), RawTicks::new(schema.size()));
+        let (mut total, mut chained) = (0, 0);
+        let count = self.series_count();
+        for id in 0..count {
+            let at = self.series(id.into())?;
+            let key = self.key(at, &mut buffer)?;
+            // A writer counts a series before it links it, and links it before its first tick.
+            let linked = id + 1 < count || self.newest_number(at) > 0;
+            if linked && self.find(key)? != Some(at) {
+                return Err(self.damaged("a series is missing from its index"));
+            }
+            if self.find(Key::of(key.symbol))? == Some(at) {
+                chained += self.series_of(key.symbol)?.len();
+            }
+            ticks.truncate(0);
+            match self.last_n(at, u32::MAX, schema.size(), &mut ticks) {
+                Ok(_) | Err(Error::SlotsOutrun { .. }) => total += ticks.len() as u64,
+                Err(error) => return Err(error),
+            }
+            for tick in ticks.iter() {
+                strings.iter().try_for_each(|field| field.get(tick.record).map(drop))?;
+            }
+        }
+        if chained + 1 < count as usize {
+            return Err(self.damaged("a group is missing from its symbol"));
+        }
+        self.verify_journals().map(|()| total)
+    }
+
+    fn verify_journals(&self) -> Result<()> {
+        for lane in self.lanes()? {
+            let last = lane.last_prepared(self);
+            let len = u64::from(self.spec.journal_ticks);
+            // The oldest entry may have been begun again by a writer that was then killed.
+            for position in last.saturating_sub(len - 1) + 1..=last {
+                let lost = lane.read(self, position, &mut []).is_none();
+                if lost && lane.last_prepared(self) == last {
+                    return Err(self.damaged("its journal has the wrong stamp"));
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,124 @@
+//! A private copy of the keys of the selected series. Keys never change, so each is copied once.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use ticksnap_format::{Key, Result, SeriesAt, Store};
+
+use crate::Selection;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Catalog {
+    selection: Selection,
+    /// How many of the store's series have been considered.
+    seen: u32,
+    /// The selected ones, by rising id.
+    series: Vec<SeriesAt>,
+    symbols: String,
+    symbol_ends: Vec<usize>,
+    groups: Vec<u8>,
+    group_size: usize,
+    by_symbol: OnceLock<Vec<u32>>,
+}
+
+impl Catalog {
+    pub fn new(store: &Store, selection: &Selection) -> Result<Arc<Self>> {
+        let mut catalog = Self {
+            selection: selection.clone(),
+            group_size: store.grouping().size(),
+            ..Self::default()
+        };
+        if let Some(symbols) = &selection.symbols {
+            // Named symbols are looked up. The last series may not be in the index yet, so it is left to `update`.
+            catalog.seen = store.series_count().saturating_sub(1);
+            let mut found = symbols
+                .iter()
+                .map(|symbol| store.series_of(symbol))
+                .collect::<Result<Vec<_>>>()?
+                .concat();
+            found.retain(|at| at.id() < catalog.seen);
+            found.sort_unstable_by_key(|at| at.id());
+            let mut buffer = Vec::new();
+            found.into_iter().try_for_each(|at| catalog.consider(store, at, &mut buffer))?;
+        }
+        Ok(Arc::new(catalog))
+    }
+
+    /// Takes in the series that have appeared since the last call.
+    pub fn update(this: &mut Arc<Self>, store: &Store) -> Result<()> {
+        let count = store.series_count();
+        if this.seen < count {
+            let catalog = Arc::make_mut(this);
+            catalog.by_symbol.take();
+            let mut buffer = Vec::new();
+            while catalog.seen < count {
+                catalog.consider(store, store.series(catalog.seen.into())?, &mut buffer)?;
+                catalog.seen += 1;
+            }
+        }
+        Ok(())
+    }
+
+    fn consider(&mut self, store: &Store, at: SeriesAt, buffer: &mut Vec<u8>) -> Result<()> {
+        let key = store.key(at, buffer)?;
+        if self.selection.contains(key.symbol) {
+            self.series.push(at);
+            self.symbols.push_str(key.symbol);
+            self.symbol_ends.push(self.symbols.len());
+            self.groups.extend_from_slice(key.group);
+        }
+        Ok(())
+    }
+
+    pub fn selection(&self) -> &Selection {
+        &self.selection
+    }
+
+    #[inline]
+    pub fn series(&self) -> &[SeriesAt] {
+        &self.series
+    }
+
+    /// Whether [`Self::index_of`] can answer for this id.
+    #[inline]
+    pub fn has_seen(&self, id: u64) -> bool {
+        id < self.seen.into()
+    }
+
+    /// The place of a series in [`Self::series`], if it is selected.
+    #[inline]
+    pub fn index_of(&self, id: u64) -> Option<usize> {
+        match self.series.get(id as usize) {
+            Some(at) if u64::from(at.id()) == id => Some(id as usize),
+            _ => self.series.binary_search_by_key(&id, |at| at.id().into()).ok(),
+        }
+    }
+
+    #[inline]
+    pub fn key(&self, index: usize) -> Key<'_> {
+        let start = index.checked_sub(1).map_or(0, |before| self.symbol_ends[before]);
+        Key {
+            symbol: &self.symbols[start..self.symbol_ends[index]],
+            group: &self.groups[index * self.group_size..][..self.group_size],
+        }
+    }
+
+    /// Every index: symbols in order of first appearance, and within each its groups likewise.
+    #[inline]
+    pub fn in_reading_order(&self) -> impl Iterator<Item = usize> + Clone {
+        let by_symbol =
+            (self.group_size > 0).then(|| self.by_symbol.get_or_init(|| self.sort_by_symbol()));
+        (0..self.series.len()).map(move |rank| by_symbol.map_or(rank, |order| order[rank] as usize))
+    }
+
+    fn sort_by_symbol(&self) -> Vec<u32> {
+        let mut firsts = HashMap::new();
+        let mut order: Vec<u32> = (0..self.series.len() as u32).collect();
+        let first: Vec<u32> = order
+            .iter()
+            .map(|&index| *firsts.entry(self.key(index as usize).symbol).or_insert(index))
+            .collect();
+        order.sort_by_key(|&index| first[index as usize]);
+        order
+    }
+}

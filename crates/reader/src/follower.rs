@@ -1,0 +1,423 @@
+//! Following a snapshot: its state, and then every change, with no gap between them.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossbeam_utils::Backoff;
+use ticksnap_format::{Error, Record, Result, Row};
+
+use crate::catalog::Catalog;
+use crate::reader::REOPEN_INTERVAL;
+use crate::tail::{Conflation, Next, Tail};
+use crate::{Cursor, Cut, Reader, Selection, Stamped};
+
+/// How often a sleeping follower asks the file system whether its snapshot is still there.
+const INSPECTION_INTERVAL: Duration = Duration::from_secs(1);
+const FIRST_SLEEP: Duration = Duration::from_micros(20);
+
+/// What a [`Follower`] delivers.
+#[derive(Debug)]
+pub enum Event<'a, R = Row> {
+    /// The whole state. It replaces whatever the follower has delivered before.
+    Cut(Box<Cut<R>>),
+    /// A new tick.
+    Tick {
+        /// Its bare symbol.
+        symbol: &'a str,
+        /// The id of its series, which no other series of this incarnation has.
+        series: u32,
+        /// The tick.
+        tick: &'a Stamped<R>,
+    },
+    /// A series was emptied by `clear`.
+    Cleared {
+        /// Its bare symbol.
+        symbol: &'a str,
+        /// The id of the series.
+        series: u32,
+        /// The number that the clear took, and a record with only the `group_by` fields set.
+        mark: &'a Stamped<R>,
+    },
+    /// The writer called `reset_dedup`.
+    DedupReset,
+    /// The follower fell more than `journal_ticks` behind and missed this many changes. A cut follows.
+    Lapped(u64),
+    /// The snapshot was reset, altered, restored, replaced or removed. A cut follows once it exists.
+    Reset,
+}
+
+#[derive(Clone, Debug)]
+enum Start {
+    Cut,
+    Now,
+    Cursor(Cursor),
+}
+
+/// The ways to start a [`Follower`].
+#[derive(Debug)]
+#[must_use]
+pub struct FollowerBuilder<R = Row> {
+    reader: Reader<R>,
+    start: Start,
+    selection: Selection,
+    depth: u32,
+    conflate: bool,
+    max_sleep: Duration,
+}
+
+impl<R: Record> FollowerBuilder<R> {
+    pub(crate) fn new(reader: Reader<R>) -> Self {
+        let max_sleep = Duration::from_millis(2);
+        Self {
+            reader,
+            start: Start::Cut,
+            selection: Selection::all(),
+            depth: u32::MAX,
+            conflate: false,
+            max_sleep,
+        }
+    }
+
+    /// Begins with the next tick instead of a cut.
+    pub fn new_only(self) -> Self {
+        Self { start: Start::Now, ..self }
+    }
+
+    /// Begins after `cursor`. If that point is gone, the first event is `Lapped` or `Reset`.
+    pub fn after(self, cursor: Cursor) -> Self {
+        Self { start: Start::Cursor(cursor), ..self }
+    }
+
+    /// Follows only these symbols.
+    pub fn selection(self, selection: Selection) -> Self {
+        Self { selection, ..self }
+    }
+
+    /// Limits its cuts to the last `count` ticks of each series.
+    pub fn last(self, count: usize) -> Self {
+        Self { depth: count.try_into().unwrap_or(u32::MAX), ..self }
+    }
+
+    /// Gives only the newest tick of each series that has changed. Such a follower is never lapped.
+    pub fn conflate(self, conflate: bool) -> Self {
+        Self { conflate, ..self }
+    }
+
+    /// The longest sleep in [`Follower::wait`], and so its worst delay: 2 ms by default.
+    /// With zero it only spins, for the lowest latency at the cost of a core.
+    pub fn max_sleep(self, max_sleep: Duration) -> Self {
+        Self { max_sleep, ..self }
+    }
+
+    /// Starts following. Nothing written after this call is missed without notice.
+    pub fn start(self) -> Result<Follower<R>> {
+        let Self { mut reader, start, selection, depth, conflate, max_sleep } = self;
+        if !reader.snapshot.is_current() {
+            reader.reopen()?;
+        }
+        let mut follower = Follower {
+            tick: Stamped::blank(reader.schema()),
+            tail: Tail::default(),
+            conflation: conflate.then(Conflation::default),
+            state: State::Following,
+            resync_from: Cursor::default(),
+            next_inspection: Instant::now() + INSPECTION_INTERVAL,
+            reader,
+            depth,
+            max_sleep,
+        };
+        follower.tail.catalog = Catalog::new(follower.reader.store(), &selection)?;
+        match start {
+            Start::Cut => follower.state = State::CutReady(follower.take_cut()?),
+            Start::Now => follower.start_now()?,
+            Start::Cursor(cursor) => follower.resume(cursor)?,
+        }
+        Ok(follower)
+    }
+}
+
+enum State<R> {
+    Following,
+    /// The tail is already at this cut, which the caller has yet to get.
+    CutReady(Box<Cut<R>>),
+    CutDue,
+    /// `counted` says whether the tail's numbers are those at `resync_from`.
+    Lapped {
+        counted: bool,
+    },
+    ResetDue,
+    /// The snapshot is gone, and is looked for again at this time.
+    Absent(Instant),
+}
+
+/// Delivers each change once, in order within each series and each lane. It carries on by itself
+/// when the writer restarts, and when the snapshot is replaced.
+pub struct Follower<R = Row> {
+    reader: Reader<R>,
+    tail: Tail,
+    conflation: Option<Conflation>,
+    tick: Stamped<R>,
+    state: State<R>,
+    /// The caller's position for as long as the state is not `Following`.
+    resync_from: Cursor,
+    next_inspection: Instant,
+    depth: u32,
+    max_sleep: Duration,
+}
+
+/// An event that borrows nothing yet.
+enum Step<R> {
+    Journal(Next),
+    Cut(Box<Cut<R>>),
+    Lapped(u64),
+    Reset,
+}
+
+impl<R: Record> Follower<R> {
+    /// The next event, if there is one now.
+    #[inline]
+    pub fn poll(&mut self) -> Result<Option<Event<'_, R>>> {
+        let step = self.step()?;
+        Ok(self.event(step))
+    }
+
+    /// The next event, unless `timeout` passes first.
+    #[inline]
+    pub fn wait(&mut self, timeout: Duration) -> Result<Option<Event<'_, R>>> {
+        const POLLS_PER_LOOK_AT_CLOCK: usize = 256;
+
+        let (mut start, backoff, mut sleep) = (None, Backoff::new(), FIRST_SLEEP);
+        loop {
+            for _ in 0..if backoff.is_completed() { 1 } else { POLLS_PER_LOOK_AT_CLOCK } {
+                match self.step()? {
+                    Step::Journal(Next::Nothing) => {}
+                    step => return Ok(self.event(step)),
+                }
+            }
+            let now = Instant::now();
+            let left = timeout.saturating_sub(now - *start.get_or_insert(now));
+            if left.is_zero() {
+                return Ok(None);
+            }
+            if self.max_sleep.is_zero() {
+                continue;
+            }
+            if backoff.is_completed() {
+                self.inspect(now);
+                std::thread::sleep(sleep.min(self.max_sleep).min(left));
+                sleep = sleep.saturating_mul(2);
+            } else {
+                backoff.snooze();
+            }
+        }
+    }
+
+    /// The point up to which events have been delivered.
+    pub fn cursor(&self) -> Cursor {
+        if !matches!(self.state, State::Following) {
+            return self.resync_from.clone();
+        }
+        let positions = self
+            .conflation
+            .as_ref()
+            .map_or_else(|| self.tail.positions(), |conflation| conflation.settled.clone());
+        Cursor { incarnation: self.reader.store().incarnation(), positions }
+    }
+
+    /// The reader of the incarnation that is being followed.
+    pub fn reader(&self) -> &Reader<R> {
+        &self.reader
+    }
+
+    /// Makes the next event a fresh cut, in place of the changes that are waiting.
+    pub fn skip_to_cut(&mut self) {
+        if matches!(self.state, State::Following | State::CutReady(_)) {
+            self.leave(if self.reader.snapshot.is_current() {
+                State::CutDue
+            } else {
+                State::ResetDue
+            });
+        }
+    }
+
+    #[inline(always)]
+    fn step(&mut self) -> Result<Step<R>> {
+        if !matches!(self.state, State::Following) {
+            return self.resynchronise();
+        }
+        // Looked at first, so that every tick written before a replacement is still delivered.
+        let current = self.reader.snapshot.is_current();
+        let (store, record) = (self.reader.store(), self.tick.record.as_bytes_mut());
+        let next = match &mut self.conflation {
+            None => self.tail.next(store, record)?,
+            Some(conflation) => conflation.next(&mut self.tail, store, record)?,
+        };
+        match next {
+            Next::Lapped => self.leave(State::Lapped { counted: true }),
+            Next::Nothing if !current && self.is_drained() => self.leave(State::ResetDue),
+            next => return Ok(Step::Journal(next)),
+        }
+        self.resynchronise()
+    }
+
+    #[inline(always)]
+    fn event(&mut self, step: Step<R>) -> Option<Event<'_, R>> {
+        Some(match step {
+            Step::Journal(Next::Change(index, entry)) => {
+                (self.tick.number, self.tick.time) = (entry.number, entry.time);
+                let (key, series) = (self.tail.catalog.key(index), entry.series as u32);
+                if entry.cleared {
+                    let record = self.tick.record.as_bytes_mut();
+                    record.fill(0);
+                    self.reader.store().grouping().unpack(key.group, record);
+                    Event::Cleared { symbol: key.symbol, series, mark: &self.tick }
+                } else {
+                    Event::Tick { symbol: key.symbol, series, tick: &self.tick }
+                }
+            }
+            Step::Journal(Next::DedupReset) => Event::DedupReset,
+            Step::Journal(Next::Nothing | Next::Lapped) => return None,
+            Step::Cut(cut) => Event::Cut(cut),
+            Step::Lapped(missed) => Event::Lapped(missed),
+            Step::Reset => Event::Reset,
+        })
+    }
+
+    #[cold]
+    fn is_drained(&self) -> bool {
+        self.tail.is_caught_up(self.reader.store())
+            && self.conflation.as_ref().is_none_or(Conflation::is_empty)
+    }
+
+    #[cold]
+    fn leave(&mut self, state: State<R>) {
+        self.resync_from = self.cursor();
+        self.state = state;
+    }
+
+    /// One step on the way back to `Following`. After an error, the next call tries again.
+    #[cold]
+    fn resynchronise(&mut self) -> Result<Step<R>> {
+        match self.state {
+            State::ResetDue => {
+                self.state = State::Absent(Instant::now());
+                return Ok(Step::Reset);
+            }
+            State::Lapped { counted } => {
+                let before: u64 =
+                    self.tail.numbers.iter().fold(0, |sum, number| number.wrapping_add(sum));
+                let cut = self.take_cut()?;
+                let missed = if counted {
+                    self.tail
+                        .numbers
+                        .iter()
+                        .fold(0u64, |sum, number| number.wrapping_add(sum))
+                        .wrapping_sub(before)
+                } else {
+                    cut.cursor().map_or(0, Cursor::changes).wrapping_sub(self.resync_from.changes())
+                };
+                self.state = State::CutReady(cut);
+                return Ok(Step::Lapped(missed));
+            }
+            State::Absent(next_attempt) if Instant::now() >= next_attempt => {
+                self.state = State::Absent(Instant::now() + REOPEN_INTERVAL);
+                if let Some(reader) = Reader::at(self.reader.place())? {
+                    let catalog = Catalog::new(reader.store(), self.tail.catalog.selection())?;
+                    (self.tick, self.reader, self.tail) =
+                        (Stamped::blank(reader.schema()), reader, Tail::default());
+                    (self.tail.catalog, self.state) = (catalog, State::CutDue);
+                }
+            }
+            _ => {}
+        }
+        if matches!(self.state, State::CutDue) {
+            return self.take_cut().map(|cut| {
+                self.state = State::Following;
+                Step::Cut(cut)
+            });
+        }
+        Ok(match std::mem::replace(&mut self.state, State::Following) {
+            State::CutReady(cut) => Step::Cut(cut),
+            absent => {
+                self.state = absent;
+                Step::Journal(Next::Nothing)
+            }
+        })
+    }
+
+    /// Takes a cut, and moves the tail to it.
+    fn take_cut(&mut self) -> Result<Box<Cut<R>>> {
+        let (store, mut cut) = (self.reader.store(), Box::new(Cut::empty(self.reader.schema())));
+        let cursor = match self.conflation {
+            // Conflation needs no more than a scan, which no writer can outrun.
+            Some(_) => {
+                let cursor = self.now()?;
+                match cut.cut(store, &mut self.tail.catalog, self.depth) {
+                    Err(Error::JournalOutrun { .. }) => {
+                        cut.scan(store, &mut self.tail.catalog, self.depth)?
+                    }
+                    result => result?,
+                }
+                cursor
+            }
+            None => {
+                cut.cut(store, &mut self.tail.catalog, self.depth)?;
+                cut.cursor().cloned().unwrap_or_default()
+            }
+        };
+        self.follow(Tail::new(store, self.tail.catalog.clone(), &cursor, cut.numbers())?);
+        Ok(cut)
+    }
+
+    fn follow(&mut self, tail: Tail) {
+        self.conflation = self.conflation.is_some().then(|| Conflation::new(&tail));
+        self.tail = tail;
+    }
+
+    fn now(&self) -> Result<Cursor> {
+        let store = self.reader.store();
+        let positions = store.lanes()?.iter().map(|lane| lane.last_published(store)).collect();
+        Ok(Cursor { incarnation: store.incarnation(), positions })
+    }
+
+    fn start_now(&mut self) -> Result<()> {
+        // A cut of no ticks finds the positions, and the numbers that go with them.
+        let depth = std::mem::replace(&mut self.depth, 0);
+        self.take_cut()?;
+        self.depth = depth;
+        Ok(())
+    }
+
+    fn resume(&mut self, cursor: Cursor) -> Result<()> {
+        let store = self.reader.store();
+        if cursor.incarnation != store.incarnation() {
+            self.state = State::ResetDue;
+        } else {
+            let lanes = store.lanes()?;
+            let ahead = |(index, &position): (usize, &u64)| {
+                lanes.get(index).is_none_or(|lane| position > lane.last_prepared(store))
+            };
+            if cursor.positions.iter().enumerate().any(ahead) {
+                return Err(Error::invalid("cursor", format!("{cursor} is ahead of the snapshot")));
+            }
+            match Tail::resume(store, Arc::clone(&self.tail.catalog), &cursor)? {
+                Some(tail) => self.follow(tail),
+                None if self.conflation.is_some() => self.state = State::CutDue,
+                None => self.state = State::Lapped { counted: false },
+            }
+        }
+        self.resync_from = cursor;
+        Ok(())
+    }
+
+    /// Notices a folder that was deleted from outside, which no beacon announces.
+    #[cold]
+    fn inspect(&mut self, now: Instant) {
+        if now >= self.next_inspection && matches!(self.state, State::Following) {
+            self.next_inspection = now + INSPECTION_INTERVAL;
+            if !self.reader.snapshot.is_in_place() && self.is_drained() {
+                self.leave(State::ResetDue);
+            }
+        }
+    }
+}

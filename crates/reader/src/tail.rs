@@ -1,0 +1,244 @@
+//! Reading the journals of one incarnation, in an order that is right for every series.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use ticksnap_format::{DEDUP_RESET, Entry, LaneReader, Newest, Result, Store};
+
+use crate::Cursor;
+use crate::catalog::Catalog;
+
+/// What the journals have next.
+#[derive(Clone, Copy)]
+pub(crate) enum Next {
+    Nothing,
+    /// A change to the series with this index in the catalog.
+    Change(usize, Entry),
+    DedupReset,
+    Lapped,
+}
+
+struct Lane {
+    journal: LaneReader,
+    /// The last position read.
+    position: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct Tail {
+    pub catalog: Arc<Catalog>,
+    lanes: Vec<Lane>,
+    /// The lane that is asked first, so that a busy one cannot starve the rest.
+    turn: usize,
+    /// The last change delivered for each series of the catalog.
+    pub numbers: Vec<u64>,
+}
+
+impl Tail {
+    /// Starts at `cursor`, where the series had `numbers`.
+    pub fn new(
+        store: &Store,
+        catalog: Arc<Catalog>,
+        cursor: &Cursor,
+        numbers: Vec<u64>,
+    ) -> Result<Self> {
+        let mut tail = Self { catalog, lanes: Vec::new(), turn: 0, numbers };
+        tail.add_lanes(store)?;
+        tail.lanes
+            .iter_mut()
+            .zip(&cursor.positions)
+            .for_each(|(lane, &position)| lane.position = position);
+        Ok(tail)
+    }
+
+    /// Starts at `cursor`, and works the numbers out from the slots and the entries after it.
+    /// `None` means that those entries are gone.
+    pub fn resume(
+        store: &Store,
+        mut catalog: Arc<Catalog>,
+        cursor: &Cursor,
+    ) -> Result<Option<Self>> {
+        Catalog::update(&mut catalog, store)?;
+        let numbers = catalog.series().iter().map(|&at| store.newest_number(at)).collect();
+        let mut tail = Self::new(store, catalog, cursor, numbers)?;
+        for lane in &tail.lanes {
+            for position in lane.position + 1..=lane.journal.last_prepared(store) {
+                let Some(entry) = lane.journal.read(store, position, &mut []) else {
+                    return Ok(None);
+                };
+                if let Some(index) = tail.catalog.index_of(entry.series) {
+                    tail.numbers[index] = tail.numbers[index].min(entry.number.saturating_sub(1));
+                }
+            }
+        }
+        Ok(Some(tail))
+    }
+
+    pub fn positions(&self) -> Vec<u64> {
+        self.lanes.iter().map(|lane| lane.position).collect()
+    }
+
+    /// The next change to a selected series. Its record is copied into `record`.
+    #[inline(always)]
+    pub fn next(&mut self, store: &Store, record: &mut [u8]) -> Result<Next> {
+        if let [lane] = &mut self.lanes[..] {
+            match lane.journal.poll(store, lane.position + 1, record) {
+                Some(Some(entry)) => {
+                    if let Some(index) = self.catalog.index_of(entry.series)
+                        && self.numbers[index] + 1 == entry.number
+                        && store.lane_count() == 1
+                    {
+                        lane.position += 1;
+                        self.numbers[index] = entry.number;
+                        return Ok(Next::Change(index, entry));
+                    }
+                }
+                None if store.lane_count() == 1 => return Ok(Next::Nothing),
+                _ => {}
+            }
+        }
+        self.next_of_any_lane(store, record)
+    }
+
+    /// A series can move from one lane to another, so an entry waits while its predecessor is
+    /// unread. By the second round that one is sure to be visible, unless it lies before the start.
+    #[inline(never)]
+    fn next_of_any_lane(&mut self, store: &Store, record: &mut [u8]) -> Result<Next> {
+        // Bounds the entries of other symbols that one call skips, so that it always returns.
+        let mut budget = u64::from(store.spec().journal_ticks) * self.lanes.len().max(1) as u64;
+        let mut round = 0;
+        while budget > 0 {
+            self.add_lanes(store)?;
+            let (budget_before, mut waiting) = (budget, false);
+            for _ in 0..self.lanes.len() {
+                self.turn = (self.turn + 1) % self.lanes.len();
+                let lane = &mut self.lanes[self.turn];
+                let Some(entry) = lane.journal.poll(store, lane.position + 1, record) else {
+                    continue;
+                };
+                let Some(entry) = entry else { return Ok(Next::Lapped) };
+                if entry.series == DEDUP_RESET {
+                    lane.position += 1;
+                    return Ok(Next::DedupReset);
+                }
+                if !self.catalog.has_seen(entry.series) {
+                    Catalog::update(&mut self.catalog, store)?;
+                    self.numbers.resize(self.catalog.series().len(), 0);
+                }
+                match self.catalog.index_of(entry.series) {
+                    Some(index) if entry.number > self.numbers[index] + 1 && round < 2 => {
+                        waiting = true
+                    }
+                    Some(index) if entry.number > self.numbers[index] => {
+                        lane.position += 1;
+                        self.numbers[index] = entry.number;
+                        return Ok(Next::Change(index, entry));
+                    }
+                    _ => {
+                        lane.position += 1;
+                        budget = budget.saturating_sub(1);
+                    }
+                }
+            }
+            round = match (budget < budget_before, waiting) {
+                (true, _) => 0,
+                (false, true) => round + 1,
+                (false, false) => break,
+            };
+        }
+        Ok(Next::Nothing)
+    }
+
+    fn add_lanes(&mut self, store: &Store) -> Result<()> {
+        for index in self.lanes.len()..store.lane_count() {
+            self.lanes.push(Lane { journal: store.lane(index)?, position: 0 });
+        }
+        Ok(())
+    }
+
+    /// Whether every published entry has been read.
+    pub fn is_caught_up(&self, store: &Store) -> bool {
+        self.lanes.len() == store.lane_count()
+            && self.lanes.iter().all(|lane| !lane.journal.is_published(store, lane.position + 1))
+    }
+}
+
+/// Gives the newest tick of each series that has changed. The journals only say where to look, so
+/// being lapped costs a pass over the series and nothing else.
+#[derive(Default)]
+pub(crate) struct Conflation {
+    /// Indexes in the catalog. One that comes up again has nothing new by then.
+    changed: VecDeque<usize>,
+    dedup_reset: bool,
+    /// The positions before the changes that are still queued.
+    pub settled: Vec<u64>,
+}
+
+impl Conflation {
+    pub fn new(tail: &Tail) -> Self {
+        Self { settled: tail.positions(), ..Self::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.changed.is_empty()
+    }
+
+    pub fn next(&mut self, tail: &mut Tail, store: &Store, record: &mut [u8]) -> Result<Next> {
+        if self.changed.is_empty() {
+            self.gather(tail, store)?;
+        }
+        let mut next = Next::Nothing;
+        if std::mem::take(&mut self.dedup_reset) {
+            next = Next::DedupReset;
+        }
+        while let (Next::Nothing, Some(&index)) = (next, self.changed.front()) {
+            let at = tail.catalog.series()[index];
+            if store.newest_number(at) > tail.numbers[index] {
+                let Newest { number, time } = store.latest(at, record)?;
+                tail.numbers[index] = number;
+                next = Next::Change(
+                    index,
+                    Entry {
+                        series: at.id().into(),
+                        number,
+                        cleared: time.is_none(),
+                        time: time.unwrap_or(0),
+                    },
+                );
+            }
+            self.changed.pop_front();
+        }
+        if self.changed.is_empty() {
+            self.settled.clear();
+            self.settled.extend(tail.lanes.iter().map(|lane| lane.position));
+        }
+        Ok(next)
+    }
+
+    fn gather(&mut self, tail: &mut Tail, store: &Store) -> Result<()> {
+        if tail.is_caught_up(store) {
+            return Ok(());
+        }
+        tail.add_lanes(store)?;
+        let mut lapped = false;
+        for lane in &mut tail.lanes {
+            let end = lane.journal.last_published(store).max(
+                lane.position + u64::from(lane.journal.is_published(store, lane.position + 1)),
+            );
+            Catalog::update(&mut tail.catalog, store)?;
+            let mut entries = (lane.position + 1..=end)
+                .map(|position| lane.journal.read(store, position, &mut []));
+            lapped |= !entries.all(|entry| {
+                self.dedup_reset |= entry.is_some_and(|entry| entry.series == DEDUP_RESET);
+                self.changed.extend(entry.and_then(|entry| tail.catalog.index_of(entry.series)));
+                entry.is_some()
+            });
+            lane.position = end;
+        }
+        tail.numbers.resize(tail.catalog.series().len(), 0);
+        if lapped {
+            self.changed = (0..tail.numbers.len()).collect();
+        }
+        Ok(())
+    }
+}

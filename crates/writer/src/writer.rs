@@ -1,0 +1,202 @@
+//! The writer that users hold.
+
+use ticksnap_format::{Feed, Key, Record, Result, Row, Schema, Spec, Status, Store, Value};
+use ticksnap_locator::{Database, Place};
+
+use crate::lane::LaneWriter;
+use crate::{Checkpoints, Outcome, SeriesId, WriterBuilder};
+
+/// Appends to a snapshot whose records are `R`: a `#[derive(Tick)]` struct, or [`Row`].
+///
+/// A tick is visible to readers, and safe from a kill, as soon as its write returns. It is safe
+/// from a power cut after the next checkpoint. Dropping a writer closes it, but only
+/// [`Self::close`] can report a failure.
+pub struct Writer<R = Row> {
+    lane: LaneWriter,
+    /// The record that `update` works on, kept so that a [`Row`] is not allocated each time.
+    draft: R,
+}
+
+impl<R: Record> Writer<R> {
+    /// The options for writing the snapshot `name` of `database`.
+    pub fn builder(database: &Database, name: &str) -> WriterBuilder<R> {
+        WriterBuilder::new(database, name)
+    }
+
+    pub(crate) fn new(lane: LaneWriter) -> Self {
+        Self { draft: R::blank(&lane.store.spec().schema), lane }
+    }
+
+    /// Appends a tick to the series of `symbol` and, if there are groups, of the record's group.
+    #[inline(always)]
+    pub fn write(&mut self, symbol: &str, time: i64, record: &R) -> Result<Outcome> {
+        record.check(self.schema())?;
+        self.lane.write(symbol, time, record.as_bytes())
+    }
+
+    /// Appends a tick to a series that was looked up before.
+    #[inline(always)]
+    pub fn write_to(&mut self, series: SeriesId, time: i64, record: &R) -> Result<Outcome> {
+        record.check(self.schema())?;
+        self.lane.write_to(series, time, record.as_bytes())
+    }
+
+    /// Appends a copy of the newest tick, as `change` leaves it. A series without ticks starts from
+    /// nulls, which is an error unless all its fields, other than `group_by`, are nullable.
+    #[inline]
+    pub fn update(
+        &mut self,
+        series: SeriesId,
+        time: i64,
+        change: impl FnOnce(&mut R),
+    ) -> Result<Outcome> {
+        self.try_update(series, time, |record| {
+            change(record);
+            Ok(())
+        })
+    }
+
+    /// As [`Self::update`], but nothing is written if `change` fails.
+    #[inline]
+    pub fn try_update<E: From<ticksnap_format::Error>>(
+        &mut self,
+        series: SeriesId,
+        time: i64,
+        change: impl FnOnce(&mut R) -> Result<(), E>,
+    ) -> Result<Outcome, E> {
+        if self.draft.check(self.schema()).is_err() {
+            // An earlier `change` swapped the whole row for one of another schema.
+            self.draft = R::blank(self.schema());
+        }
+        if self.lane.newest(series, self.draft.as_bytes_mut())?.is_none() {
+            self.lane.may_start_from_nulls(series)?;
+        }
+        change(&mut self.draft)?;
+        self.draft.check(self.schema())?;
+        Ok(self.lane.write_to(series, time, self.draft.as_bytes())?)
+    }
+
+    /// Copies the newest record of a series into `record` and returns its time, if it has one.
+    pub fn latest_into(&mut self, series: SeriesId, record: &mut R) -> Result<Option<i64>> {
+        record.check(self.schema())?;
+        self.lane.newest(series, record.as_bytes_mut())
+    }
+
+    /// A handle to a symbol, in a snapshot without groups. The series is added if it is new.
+    #[inline]
+    pub fn series(&mut self, symbol: &str) -> Result<SeriesId> {
+        self.lane.store.grouping().require_none()?;
+        self.lane.resolve(Key::of(symbol))
+    }
+
+    /// A handle to one group of a symbol. `group` has a value for each `group_by` field.
+    pub fn series_in(&mut self, symbol: &str, group: &[Value]) -> Result<SeriesId> {
+        let group = self.lane.store.grouping().pack_values(group)?;
+        self.lane.resolve(Key { symbol, group: &group })
+    }
+
+    /// A handle to the series that [`Self::write`] would append this record to.
+    #[inline]
+    pub fn series_for(&mut self, symbol: &str, record: &R) -> Result<SeriesId> {
+        record.check(self.schema())?;
+        self.lane.series_of_record(symbol, record.as_bytes())
+    }
+
+    /// Empties every series of a symbol, and returns how many had ticks. Handles stay good.
+    pub fn clear(&mut self, symbol: &str) -> Result<usize> {
+        let series = self.lane.series_of(symbol)?;
+        self.lane.clear(&series)
+    }
+
+    /// Empties one series, and returns whether it had ticks.
+    pub fn clear_series(&mut self, series: SeriesId) -> Result<bool> {
+        Ok(self.lane.clear(&[series])? > 0)
+    }
+
+    /// Empties the whole snapshot, durably, and frees its space. Readers must reopen it, handles
+    /// must be made again, and other writer threads must be closed first.
+    pub fn reset(&mut self) -> Result<()> {
+        self.lane.reset()
+    }
+
+    /// Lets the next tick of every series through dedup, for a feed whose numbers have restarted.
+    pub fn reset_dedup(&mut self) -> Result<()> {
+        self.lane.reset_dedup()
+    }
+
+    /// Tells readers that the feed is alive. Having done so, it fails if the last checkpoint did.
+    pub fn heartbeat(&self) -> Result<()> {
+        self.lane.owner()?;
+        self.lane.store.heartbeat();
+        self.status().checkpoint_error().map_or(Ok(()), Err)
+    }
+
+    /// Tells readers whether prices are current. It counts as a heartbeat.
+    pub fn set_status(&self, feed: Feed) -> Result<()> {
+        self.lane.owner().map(|_| self.lane.store.set_feed(feed))
+    }
+
+    /// Shows a snapshot from [`WriterBuilder::stage`] to readers, in place of the old one.
+    pub fn publish(&mut self) -> Result<()> {
+        self.lane.owner()?.publish()
+    }
+
+    /// Whether readers see what is written: always, except between `stage` and `publish`.
+    pub fn is_published(&self) -> bool {
+        self.lane.owner().map_or(true, |owner| owner.is_published())
+    }
+
+    /// Returns once everything written so far would survive a power cut.
+    pub fn sync(&mut self) -> Result<()> {
+        self.lane.owner()?.checkpoint()
+    }
+
+    /// Makes a last checkpoint and gives the snapshot up.
+    pub fn close(mut self) -> Result<()> {
+        self.lane.close()
+    }
+
+    /// How many ticks of this writer dedup has dropped.
+    pub fn dropped(&self) -> u64 {
+        self.lane.dropped
+    }
+
+    /// The health that readers see.
+    pub fn status(&self) -> Status {
+        self.lane.store.status()
+    }
+
+    /// What checkpoints have cost so far.
+    pub fn checkpoints(&self) -> Result<Checkpoints> {
+        Ok(self.lane.owner()?.checkpoints())
+    }
+
+    /// The snapshot's address.
+    pub fn place(&self) -> &Place {
+        self.lane.place()
+    }
+
+    /// The fields of its records.
+    #[inline(always)]
+    pub fn schema(&self) -> &Schema {
+        &self.spec().schema
+    }
+
+    /// Its schema and stored options.
+    #[inline(always)]
+    pub fn spec(&self) -> &Spec {
+        self.lane.store.spec()
+    }
+
+    /// The mapped file, for tools that describe it.
+    #[inline(always)]
+    pub fn store(&self) -> &Store {
+        &self.lane.store
+    }
+}
+
+impl<R> std::fmt::Debug for Writer<R> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Writer of {}", self.lane.place())
+    }
+}
