@@ -2,44 +2,53 @@
 
 use std::fs::File;
 use std::path::PathBuf;
-use std::ptr::NonNull;
 use std::sync::atomic::AtomicU64;
 
 use crate::Result;
 use crate::protocol::acquire;
-use crate::region::Region;
+use crate::region::{Pinned, Region};
 
 /// The one word of a snapshot's lock file: the incarnation of its live file.
 ///
 /// The word lies outside the snapshot so that it also reaches readers of a sealed checkpoint, and
 /// of a live file that was deleted from outside. [`crate::os::Lock::signal`] sets it.
 pub struct Beacon {
-    /// Every read checks the beacon, so its address is kept at hand.
-    word: Option<NonNull<AtomicU64>>,
-    _mapping: Option<Region>,
+    word: Pinned,
+    /// What the word held when it was mapped.
+    first_signal: u64,
+    mapping: Option<Region>,
 }
-
-// SAFETY: `word` stands for a `&AtomicU64` into a region that the beacon owns.
-unsafe impl Send for Beacon {}
-// SAFETY: as above.
-unsafe impl Sync for Beacon {}
 
 impl Beacon {
     /// Maps a lock file, opened for reading.
     pub fn map(file: File, path: PathBuf) -> Result<Self> {
         let region = Region::map(file, path, false)?;
-        Ok(Self { word: region.known().first().map(NonNull::from), _mapping: Some(region) })
+        Ok(match region.known() {
+            [] => Self::missing(),
+            words => Self { word: Pinned::new(words), first_signal: acquire(&words[0]), mapping: Some(region) },
+        })
     }
 
-    /// The beacon of a snapshot that has no lock file.
+    /// The beacon of a snapshot whose lock file is missing or empty. It is never unchanged.
     pub fn missing() -> Self {
-        Self { word: None, _mapping: None }
+        static ZERO: [AtomicU64; 1] = [AtomicU64::new(0)];
+        Self { word: Pinned::new(&ZERO), first_signal: 1, mapping: None }
     }
 
-    /// The last signal, unless the lock file was missing or empty.
+    /// Whether there has been no new signal since it was mapped.
     #[inline(always)]
+    pub fn is_unchanged(&self) -> bool {
+        self.load() == self.first_signal
+    }
+
+    /// The last signal, unless the beacon is missing.
     pub fn signal(&self) -> Option<u64> {
-        // SAFETY: a region's mappings stay where they are until it is dropped.
-        self.word.map(|word| acquire(unsafe { word.as_ref() }))
+        self.mapping.as_ref().map(|_| self.load())
+    }
+
+    #[inline(always)]
+    fn load(&self) -> u64 {
+        // SAFETY: the word is static, or the first of `self.mapping`.
+        acquire(&unsafe { self.word.words(1) }[0])
     }
 }

@@ -9,7 +9,7 @@
 //!                                                                  ^ the series' offset
 //! journal     prepared position, alone in two lines | entries
 //! directory   the offset of each series, by id, in chunks that double
-//! table       hash buckets: the line of a series, and part of the hash of its key
+//! table       hash buckets: the fingerprint of a key, then the offset and id of its series
 //! ```
 
 /// The first eight bytes of every snapshot.
@@ -50,7 +50,7 @@ pub mod header {
         BOOT_ID = 8;
         /// CRC-32C of a whole sealed file, with this word taken as zero.
         FILE_CRC = 10;
-        /// The hash table: its offset times 64, plus the logarithm of its size.
+        /// The hash table: its offset times 64, plus 64 less the logarithm of its words.
         TABLE = 16;
         /// How many lanes have a journal.
         LANES = 17;
@@ -127,8 +127,25 @@ impl Identity {
     }
 }
 
-/// Low bits of a bucket that hold the tag. The rest is the line of the series.
-pub(crate) const TAG_BITS: u32 = 28;
+/// The second word of a bucket. The first is the fingerprint of a key, or zero.
+#[derive(Clone, Copy)]
+pub(crate) struct Bucket {
+    pub offset: usize,
+    pub id: u32,
+}
+
+impl Bucket {
+    pub const WORDS: usize = 2;
+
+    pub fn pack(self) -> u64 {
+        ((self.offset / LINE) as u64) << 26 | u64::from(self.id)
+    }
+
+    #[inline(always)]
+    pub fn unpack(word: u64) -> Self {
+        Self { offset: (word >> 26) as usize * LINE, id: word as u32 & ((1 << 26) - 1) }
+    }
+}
 
 /// The chunk of the directory that lists a series, and its place there.
 #[inline(always)]
@@ -147,6 +164,6 @@ const _: () = {
     use crate::limits;
     assert!(limits::SERIES.max < 1 << 26 && limits::SLOTS.max < 1 << 28);
     assert!(limits::SYMBOL.max < 1 << 10);
-    assert!(limits::FILE.max / 64 <= 1 << (64 - TAG_BITS));
+    assert!(limits::FILE.max / 64 <= 1 << (64 - 26));
     assert!(header::JOURNALS + limits::LANES.max as usize <= header::DESCRIPTION);
 };

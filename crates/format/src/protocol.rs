@@ -14,7 +14,7 @@
 //! Readers map the file read-only, where Rust allows only relaxed loads, so they acquire by fence.
 
 use crate::sync::Ordering::{Acquire, Relaxed, Release};
-use crate::sync::{AtomicU64, fence, load_bytes, store_bytes};
+use crate::sync::{AtomicU64, fence, load_bytes, load_fields, store_bytes};
 
 /// Words in a slot before its record: stamp and time.
 pub(crate) const SLOT_PREFIX: usize = 2;
@@ -68,11 +68,16 @@ pub struct Entry {
     pub time: i64,
 }
 
-impl Entry {
-    #[inline(always)]
-    fn slot_stamp(self) -> u64 {
-        whole(self.number) | if self.cleared { CLEARED } else { 0 }
-    }
+/// The stamp of a slot that holds change `number`.
+#[inline(always)]
+pub(crate) const fn stamp(number: u64, cleared: bool) -> u64 {
+    whole(number) | if cleared { CLEARED } else { 0 }
+}
+
+/// The opposite of [`stamp`].
+#[inline(always)]
+pub(crate) const fn unstamp(stamp: u64) -> (u64, bool) {
+    (stamp >> 2, stamp & CLEARED != 0)
 }
 
 /// What a reader found in a slot.
@@ -86,11 +91,22 @@ pub(crate) enum Slot {
     Overwritten,
 }
 
-/// The slots of one series: `slots` times `width` words from `start`.
+impl Slot {
+    #[inline(always)]
+    fn validate(stamp: &AtomicU64, number: u64, time: i64) -> Self {
+        match validate(stamp) {
+            stamp if stamp == whole(number) && number != 0 => Self::Tick { time },
+            stamp if stamp == whole(number) | CLEARED || stamp == 0 => Self::Nothing,
+            _ => Self::Overwritten,
+        }
+    }
+}
+
+/// The slots of one series.
 #[derive(Clone, Copy)]
 pub(crate) struct Ring<'a> {
+    /// The head, and then `slots` times `width` words.
     pub words: &'a [AtomicU64],
-    pub start: usize,
     pub slots: u64,
     pub width: usize,
 }
@@ -99,14 +115,14 @@ impl Ring<'_> {
     #[inline(always)]
     fn slot(&self, number: u64) -> &[AtomicU64] {
         let index = if self.slots == 2 { number & 1 } else { number % self.slots };
-        let start = self.start + index as usize * self.width;
+        let start = 1 + index as usize * self.width;
         &self.words[start..start + self.width]
     }
 
     /// The newest number or the one before it. A pair of slots does without.
     #[inline(always)]
     fn head(&self) -> &AtomicU64 {
-        &self.words[self.start - 1]
+        &self.words[0]
     }
 
     /// The number of the newest whole change, or 0. A stamp decides it, never the head: a reader
@@ -127,13 +143,16 @@ impl Ring<'_> {
     pub fn read(&self, number: u64, record: &mut [u8]) -> Slot {
         let slot = self.slot(number);
         let time = slot[1].load(Relaxed) as i64;
-        load_bytes(&slot[SLOT_PREFIX..], record);
-        match validate(&slot[0]) {
-            0 => Slot::Nothing,
-            stamp if stamp == whole(number) => Slot::Tick { time },
-            stamp if stamp == whole(number) | CLEARED => Slot::Nothing,
-            _ => Slot::Overwritten,
-        }
+        load_fields(&slot[SLOT_PREFIX..], record);
+        Slot::validate(&slot[0], number, time)
+    }
+
+    /// As [`Self::read`], but copies the whole slot, stamp and all.
+    #[inline(always)]
+    pub fn read_slot(&self, number: u64, copy: &mut [u64]) -> Slot {
+        let slot = self.slot(number);
+        load_bytes(slot, bytemuck::must_cast_slice_mut(copy));
+        Slot::validate(&slot[0], number, copy[1] as i64)
     }
 
     /// Overwrites the oldest slot. The newest stay whole, wherever the writer stops.
@@ -143,7 +162,7 @@ impl Ring<'_> {
         begin(&slot[0], entry.number);
         slot[1].store(entry.time as u64, Relaxed);
         store_bytes(&slot[SLOT_PREFIX..], record);
-        slot[0].store(entry.slot_stamp(), Release);
+        slot[0].store(stamp(entry.number, entry.cleared), Release);
         self.advance_head(entry.number);
     }
 
@@ -158,33 +177,35 @@ impl Ring<'_> {
 /// The changes of one lane, in the order they were made.
 #[derive(Clone, Copy)]
 pub(crate) struct Journal<'a> {
+    /// The last position whose entry is complete, if not yet published.
+    pub prepared: &'a AtomicU64,
+    /// A power of two of entries, each of `width` words.
     pub words: &'a [AtomicU64],
-    /// The word that holds the last position whose entry is complete, if not yet published.
-    pub prepared: usize,
-    pub start: usize,
-    /// The number of entries, a power of two, less one.
-    pub mask: u64,
+    /// The number of entries less one.
+    pub mask: u32,
     pub width: usize,
 }
 
 impl Journal<'_> {
     #[inline(always)]
     pub fn entry(&self, position: u64) -> &[AtomicU64] {
-        let start = self.start + (position & self.mask) as usize * self.width;
+        let start = (position as u32 & self.mask) as usize * self.width;
         &self.words[start..start + self.width]
     }
 
     /// A whole write. The entry is prepared first, so that the next writer can finish a slot that
     /// this one left busy. It is published last, so that no follower is ever ahead of a slot.
     #[inline(always)]
-    pub fn write(&self, position: u64, ring: Option<Ring>, entry: Entry, record: &[u8]) {
+    pub fn write(&self, ring: Option<Ring>, entry: Entry, record: &[u8]) {
+        // Followers poll entries, not this word, so it is no dearer than a private counter.
+        let position = self.prepared.load(Relaxed).wrapping_add(1);
         let words = self.entry(position);
         begin(&words[0], position);
         words[1].store(entry.series, Relaxed);
-        words[2].store(entry.slot_stamp(), Relaxed);
+        words[2].store(stamp(entry.number, entry.cleared), Relaxed);
         words[3].store(entry.time as u64, Relaxed);
         store_bytes(&words[ENTRY_PREFIX..], record);
-        self.words[self.prepared].store(position, Release);
+        self.prepared.store(position, Release);
         if let Some(ring) = ring {
             ring.write(entry, record);
         }
@@ -205,7 +226,7 @@ impl Journal<'_> {
     /// The last position that [`Self::read`] may be asked for.
     #[inline]
     pub fn last_prepared(&self) -> u64 {
-        acquire(&self.words[self.prepared])
+        acquire(self.prepared)
     }
 
     /// Whether the write at `position` has reached its slot.
@@ -221,11 +242,7 @@ impl Journal<'_> {
         let [series, stamp, time] = [1, 2, 3].map(|word| words[word].load(Relaxed));
         load_bytes(&words[ENTRY_PREFIX..], record);
         let found = validate(&words[0]);
-        (found == whole(position) || found == busy(position)).then_some(Entry {
-            series,
-            number: stamp >> 2,
-            cleared: stamp & CLEARED != 0,
-            time: time as i64,
-        })
+        let (number, cleared) = unstamp(stamp);
+        (found == whole(position) || found == busy(position)).then_some(Entry { series, number, cleared, time: time as i64 })
     }
 }

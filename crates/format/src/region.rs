@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -123,5 +124,32 @@ impl Region {
         if let Some(mapping) = newest {
             let _ = mapping.advise_range(advice, words.start * 8, words.len() * 8);
         }
+    }
+}
+
+/// Words of a region, kept by address so that a hot path need not find and check them again.
+///
+/// It borrows nothing, so whoever holds one must also keep its region alive.
+#[derive(Clone, Copy)]
+pub(crate) struct Pinned(NonNull<AtomicU64>);
+
+// SAFETY: it stands for a `&[AtomicU64]`.
+unsafe impl Send for Pinned {}
+// SAFETY: as above.
+unsafe impl Sync for Pinned {}
+
+impl Pinned {
+    pub fn new(words: &[AtomicU64]) -> Self {
+        Self(NonNull::from(words).cast())
+    }
+
+    /// # Safety
+    ///
+    /// The slice that this was made from had at least `len` words, and its region outlives `'a`.
+    /// A region never moves or unmaps words before it is dropped.
+    #[inline(always)]
+    pub unsafe fn words<'a>(self, len: usize) -> &'a [AtomicU64] {
+        // SAFETY: as the caller promises.
+        unsafe { std::slice::from_raw_parts(self.0.as_ptr(), len) }
     }
 }

@@ -3,34 +3,91 @@
 pub(crate) use std::sync::atomic::{AtomicU64, Ordering, fence};
 
 /// Copies `bytes` into shared words, and pads the last word with zeros.
+///
+/// Up to 64 bytes take no loop. That lets the compiler keep a small record in registers; were it
+/// stored field by field and then loaded in pairs, each load would stall.
 #[inline(always)]
 pub(crate) fn store_bytes(words: &[AtomicU64], bytes: &[u8]) {
     let words = &words[..bytes.len().div_ceil(8)];
-    let (pairs, rest) = bytes.as_chunks::<16>();
-    let (word_pairs, rest_words) = words.split_at(pairs.len() * 2);
-    for (to, from) in word_pairs.as_chunks().0.iter().zip(pairs) {
-        pair::store(to, *from);
+    if bytes.len() <= 64 {
+        return store_line(words, bytes);
     }
-    for (to, from) in rest_words.iter().zip(rest.chunks(8)) {
-        to.store(padded_word(from), Ordering::Relaxed);
+    let (lines, rest) = bytes.as_chunks::<64>();
+    for (to, from) in words.as_chunks::<8>().0.iter().zip(lines) {
+        store_line(to, from);
     }
+    store_line(&words[lines.len() * 8..], rest);
 }
 
 /// Fills `bytes` from shared words. The copy means nothing until a stamp has validated it.
 #[inline(always)]
 pub(crate) fn load_bytes(words: &[AtomicU64], bytes: &mut [u8]) {
     let words = &words[..bytes.len().div_ceil(8)];
-    let (pairs, rest) = bytes.as_chunks_mut::<16>();
-    let (word_pairs, rest_words) = words.split_at(pairs.len() * 2);
-    for (from, to) in word_pairs.as_chunks().0.iter().zip(pairs) {
-        *to = pair::load(from);
+    if bytes.len() <= 64 {
+        return load_line(words, bytes);
     }
-    for (from, to) in rest_words.iter().zip(rest.chunks_mut(8)) {
-        let word = from.load(Ordering::Relaxed).to_le_bytes();
-        match <&mut [u8; 8]>::try_from(&mut *to) {
-            Ok(whole) => *whole = word,
-            Err(_) => to.copy_from_slice(&word[..to.len()]),
+    let (lines, rest) = bytes.as_chunks_mut::<64>();
+    for (from, to) in words.as_chunks::<8>().0.iter().zip(&mut *lines) {
+        load_line(from, to);
+    }
+    load_line(&words[lines.len() * 8..], rest);
+}
+
+/// As [`load_bytes`], for a record whose fields the caller is about to use. A small one is loaded
+/// word by word, which is quicker than taking pairs apart again.
+#[inline(always)]
+pub(crate) fn load_fields(words: &[AtomicU64], bytes: &mut [u8]) {
+    match bytes.as_chunks_mut::<8>() {
+        (fields, []) if fields.len() <= 8 => {
+            for (index, from) in words[..fields.len()].iter().enumerate() {
+                fields[index] = from.load(Ordering::Relaxed).to_le_bytes();
+            }
         }
+        _ => load_bytes(words, bytes),
+    }
+}
+
+/// Repeats `$copy` for each pair of words within a line, with `$at` a constant.
+macro_rules! for_each_pair {
+    ($at:ident in $len:expr => $copy:expr) => {
+        for_each_pair!($at in $len => $copy; 0 2 4 6)
+    };
+    ($at:ident in $len:expr => $copy:expr; $($word:literal)+) => {$(
+        if $len >= $word * 8 + 16 {
+            const $at: usize = $word;
+            $copy;
+        }
+    )+};
+}
+
+#[inline(always)]
+fn store_line(words: &[AtomicU64], bytes: &[u8]) {
+    let len = bytes.len();
+    let word = |at: usize| u64::from_le_bytes(bytes.as_chunks().0[at]);
+    for_each_pair!(AT in len => pair::store::<AT>(words, [word(AT), word(AT + 1)]));
+    if len % 16 >= 8 {
+        words[len / 8 - 1].store(word(len / 8 - 1), Ordering::Relaxed);
+    }
+    if !len.is_multiple_of(8) {
+        words[len / 8].store(padded_word(&bytes[len / 8 * 8..]), Ordering::Relaxed);
+    }
+}
+
+#[inline(always)]
+fn load_line(words: &[AtomicU64], bytes: &mut [u8]) {
+    let len = bytes.len();
+    let mut put = |at: usize, word: u64| bytes.as_chunks_mut().0[at] = word.to_le_bytes();
+    for_each_pair!(AT in len => {
+        let [low, high] = pair::load::<AT>(words);
+        put(AT, low);
+        put(AT + 1, high);
+    });
+    if len % 16 >= 8 {
+        put(len / 8 - 1, words[len / 8 - 1].load(Ordering::Relaxed));
+    }
+    if !len.is_multiple_of(8) {
+        let word = words[len / 8].load(Ordering::Relaxed);
+        bytes[len / 8 * 8..].iter_mut().enumerate().for_each(|(at, byte)| *byte = (word >> (8 * at)) as u8);
     }
 }
 
@@ -41,8 +98,7 @@ pub(crate) fn padded_word(bytes: &[u8]) -> u64 {
     if let Some(word) = bytes.first_chunk() {
         u64::from_le_bytes(*word)
     } else if let (Some(low), Some(high)) = (bytes.first_chunk(), bytes.last_chunk()) {
-        u64::from(u32::from_le_bytes(*low))
-            | u64::from(u32::from_le_bytes(*high)) << (8 * (len - 4))
+        u64::from(u32::from_le_bytes(*low)) | u64::from(u32::from_le_bytes(*high)) << (8 * (len - 4))
     } else if len > 0 {
         let byte = |at: usize| u64::from(bytes[at]) << (8 * at);
         byte(0) | byte(len / 2) | byte(len - 1)
@@ -50,6 +106,11 @@ pub(crate) fn padded_word(bytes: &[u8]) -> u64 {
         0
     }
 }
+
+/// Tells the compiler to favour the other branch.
+#[cold]
+#[inline(always)]
+pub(crate) fn less_likely() {}
 
 /// Asks for the cache line of `word` ahead of need.
 #[inline(always)]
@@ -72,22 +133,24 @@ mod pair {
     use super::AtomicU64;
 
     #[inline(always)]
-    pub(super) fn store(to: &[AtomicU64; 2], bytes: [u8; 16]) {
-        let value: __m128i = bytemuck::cast(bytes);
-        // SAFETY: `to` is 16 bytes that allow shared mutation, and `movups` needs no alignment.
+    pub(super) fn store<const AT: usize>(words: &[AtomicU64], pair: [u64; 2]) {
+        let (base, value) = (words[..AT + 2].as_ptr(), bytemuck::must_cast::<_, __m128i>(pair));
+        // SAFETY: the two words are in the slice, which allows shared mutation, and `movups` needs
+        // no alignment.
         unsafe {
-            asm!("movups [{}], {}", in(reg) to, in(xmm_reg) value, options(nostack, preserves_flags));
+            asm!("movups [{} + {}], {}", in(reg) base, const AT * 8, in(xmm_reg) value, options(nostack, preserves_flags));
         }
     }
 
     #[inline(always)]
-    pub(super) fn load(from: &[AtomicU64; 2]) -> [u8; 16] {
+    pub(super) fn load<const AT: usize>(words: &[AtomicU64]) -> [u64; 2] {
+        let base = words[..AT + 2].as_ptr();
         let value: __m128i;
-        // SAFETY: `from` is 16 readable bytes, and `movups` needs no alignment.
+        // SAFETY: the two words are in the slice, and `movups` needs no alignment.
         unsafe {
-            asm!("movups {}, [{}]", out(xmm_reg) value, in(reg) from, options(nostack, preserves_flags, readonly));
+            asm!("movups {}, [{} + {}]", lateout(xmm_reg) value, in(reg) base, const AT * 8, options(nostack, preserves_flags, readonly));
         }
-        bytemuck::cast(value)
+        bytemuck::must_cast(value)
     }
 }
 
@@ -96,15 +159,15 @@ mod pair {
     use super::{AtomicU64, Ordering::Relaxed};
 
     #[inline(always)]
-    pub(super) fn store(to: &[AtomicU64; 2], bytes: [u8; 16]) {
-        let [low, high]: [u64; 2] = bytemuck::cast(bytes);
-        to[0].store(low, Relaxed);
-        to[1].store(high, Relaxed);
+    pub(super) fn store<const AT: usize>(words: &[AtomicU64], pair: [u64; 2]) {
+        let [low, high] = pair;
+        words[AT].store(low, Relaxed);
+        words[AT + 1].store(high, Relaxed);
     }
 
     #[inline(always)]
-    pub(super) fn load(from: &[AtomicU64; 2]) -> [u8; 16] {
-        bytemuck::cast([from[0].load(Relaxed), from[1].load(Relaxed)])
+    pub(super) fn load<const AT: usize>(words: &[AtomicU64]) -> [u64; 2] {
+        [words[AT].load(Relaxed), words[AT + 1].load(Relaxed)]
     }
 }
 
@@ -114,7 +177,7 @@ mod tests {
 
     #[test]
     fn every_length_is_copied_exactly_and_padded_with_zeros() {
-        for len in 0..=40 {
+        for len in 0..=150 {
             let bytes: Vec<u8> = (1..=len).collect();
             let words: Vec<_> = (0..bytes.len().div_ceil(8)).map(|_| AtomicU64::new(!0)).collect();
             store_bytes(&words, &bytes);

@@ -11,9 +11,8 @@ use crate::{Place, file};
 /// A snapshot, mapped read-only.
 pub struct Attachment {
     store: Store,
+    /// Mapped before the store was opened, so that no replacement falls between the two.
     beacon: Beacon,
-    /// The beacon's word from before the store was opened.
-    signal: Option<u64>,
     place: Place,
 }
 
@@ -32,10 +31,9 @@ impl Place {
                 Some((file, path)) => Beacon::map(file, path)?,
                 None => Beacon::missing(),
             };
-            let signal = beacon.signal();
             let Some((file, path)) = self.trusted_file()? else { return Ok(None) };
             let attachment =
-                Attachment { store: Store::open(file, path)?, beacon, signal, place: self.clone() };
+                Attachment { store: Store::open(file, path)?, beacon, place: self.clone() };
             attempts -= 1;
             if attempts == 0 || attachment.is_current() {
                 return Ok(Some(attachment));
@@ -80,7 +78,7 @@ impl Attachment {
     /// A quick test that implies [`Self::is_current`].
     #[inline(always)]
     pub fn is_undisturbed(&self) -> bool {
-        self.beacon.signal().is_some_and(|signal| Some(signal) == self.signal)
+        self.beacon.is_unchanged()
     }
 
     /// Whether the file is still the snapshot.
@@ -93,9 +91,9 @@ impl Attachment {
     fn survives_signal(&self) -> bool {
         match self.beacon.signal() {
             // The file was opened in the moment between its renaming and its announcement.
-            Some(signal) if self.signal.is_some() => signal == self.store.incarnation(),
+            Some(signal) => signal == self.store.incarnation(),
             // A copy that came without its lock file has nothing to watch but its name.
-            _ => self.is_in_place(),
+            None => self.is_in_place(),
         }
     }
 

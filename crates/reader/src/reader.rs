@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use ticksnap_format::{Key, Record, Result, Row, Schema, Spec, Status, Store, Value};
+use ticksnap_format::{Key, Record, Result, Row, Schema, SeriesAt, Spec, Status, Store, Value};
 use ticksnap_locator::{Attachment, Database, Place, Storage};
 
 use crate::catalog::Catalog;
@@ -146,16 +146,19 @@ impl<R: Record> Reader<R> {
     /// The newest tick of a symbol, in a snapshot without groups.
     #[inline(always)]
     pub fn latest(&self, symbol: &str) -> Result<Option<Stamped<R>>> {
+        series::latest(&self.snapshot, |store, record| store.try_latest_of(symbol, record), || self.find(symbol))
+    }
+
+    #[inline]
+    fn find(&self, symbol: &str) -> Result<Option<SeriesAt>> {
         self.store().grouping().require_none()?;
-        let at = self.store().find(Key::of(symbol))?;
-        series::latest(&self.snapshot, at.unwrap_or_default(), move || Ok(at))
+        self.store().find(Key::of(symbol))
     }
 
     /// As [`Self::latest`], in the way of [`Series::latest_into`].
     #[inline]
     pub fn latest_into(&self, symbol: &str, tick: &mut Stamped<R>) -> Result<bool> {
-        self.store().grouping().require_none()?;
-        series::latest_into(&self.snapshot, self.store().find(Key::of(symbol))?, tick)
+        series::latest_into(&self.snapshot, self.find(symbol)?, tick)
     }
 
     /// Up to `count` of the last ticks of a symbol, oldest first.

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::sync::{Arc, OnceLock};
 
-use ticksnap_format::{Error, Key, Newest, Record, Result, Row, SeriesAt};
+use ticksnap_format::{Error, Key, Newest, Record, Result, Row, SeriesAt, Store};
 use ticksnap_locator::Attachment;
 
 use crate::{Stamped, Ticks};
@@ -46,7 +46,7 @@ impl<R: Record> Series<R> {
     /// The newest tick, if there is one.
     #[inline(always)]
     pub fn latest(&self) -> Result<Option<Stamped<R>>> {
-        latest(&self.snapshot, self.at, || self.locate())
+        latest(&self.snapshot, |store, record| store.try_latest(self.at, record), || self.locate())
     }
 
     /// As [`Self::latest`], into a tick that the caller has, so that even a [`Row`] allocates
@@ -100,25 +100,28 @@ pub(crate) fn require_current(snapshot: &Attachment) -> Result<()> {
     if snapshot.is_current() { Ok(()) } else { Err(Error::Superseded) }
 }
 
-/// The common case is inlined into the caller; all others go through `locate`, out of line.
+/// One `attempt` is inlined into the caller; all other cases go through `locate`, out of line.
 #[inline(always)]
 pub(crate) fn latest<R: Record>(
     snapshot: &Attachment,
-    at: SeriesAt,
+    attempt: impl FnOnce(&Store, &mut [u8]) -> Option<Newest>,
     locate: impl FnOnce() -> Result<Option<SeriesAt>>,
 ) -> Result<Option<Stamped<R>>> {
     let store = snapshot.store();
-    if at.exists() && snapshot.is_undisturbed() {
+    if snapshot.is_undisturbed() {
         let mut record = R::blank(&store.spec().schema);
         if let Some(Newest { number, time: Some(time) }) =
-            store.try_latest(at, record.as_bytes_mut())
+            attempt(store, record.as_bytes_mut())
         {
             return Ok(Some(Stamped { time, number, record }));
         }
     }
-    // The tick is passed aside, so that the result above can stay in registers.
+    // The tick is passed aside and the error is boxed, so that the result above can stay in registers.
     let mut tick = Stamped::blank(&store.spec().schema);
-    Ok(latest_slowly(snapshot, locate, &mut tick)?.then_some(tick))
+    match latest_slowly(snapshot, locate, &mut tick) {
+        Ok(found) => Ok(found.then_some(tick)),
+        Err(error) => Err(*error),
+    }
 }
 
 #[cold]
@@ -127,8 +130,8 @@ fn latest_slowly<R: Record>(
     snapshot: &Attachment,
     locate: impl FnOnce() -> Result<Option<SeriesAt>>,
     tick: &mut Stamped<R>,
-) -> Result<bool> {
-    latest_into(snapshot, locate()?, tick)
+) -> Result<bool, Box<Error>> {
+    Ok(latest_into(snapshot, locate()?, tick)?)
 }
 
 #[inline(always)]

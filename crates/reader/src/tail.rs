@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use ticksnap_format::{DEDUP_RESET, Entry, LaneReader, Newest, Result, Store};
+use ticksnap_format::{DEDUP_RESET, Entry, Lane, Newest, Result, Store};
 
 use crate::Cursor;
 use crate::catalog::Catalog;
@@ -18,8 +18,8 @@ pub(crate) enum Next {
     Lapped,
 }
 
-struct Lane {
-    journal: LaneReader,
+struct LaneTail {
+    journal: Lane,
     /// The last position read.
     position: u64,
 }
@@ -27,7 +27,7 @@ struct Lane {
 #[derive(Default)]
 pub(crate) struct Tail {
     pub catalog: Arc<Catalog>,
-    lanes: Vec<Lane>,
+    lanes: Vec<LaneTail>,
     /// The lane that is asked first, so that a busy one cannot starve the rest.
     turn: usize,
     /// The last change delivered for each series of the catalog.
@@ -151,7 +151,7 @@ impl Tail {
 
     fn add_lanes(&mut self, store: &Store) -> Result<()> {
         for index in self.lanes.len()..store.lane_count() {
-            self.lanes.push(Lane { journal: store.lane(index)?, position: 0 });
+            self.lanes.push(LaneTail { journal: store.lane(index)?, position: 0 });
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ticksnap_format::os::Gate;
-use ticksnap_format::{Error, Key, Lane, Result, SeriesAt, WritableStore};
+use ticksnap_format::{Appender, Error, Key, Result, SeriesAt, WritableStore};
 use ticksnap_locator::Place;
 
 use crate::Options;
@@ -45,21 +45,14 @@ impl SeriesId {
     }
 }
 
-/// A series that this lane has claimed. Its number is kept here, away from the lines readers poll.
-#[derive(Clone, Copy, Default)]
-struct Claimed {
-    at: SeriesAt,
-    number: u64,
-}
-
 pub(crate) struct LaneWriter {
-    pub store: Arc<WritableStore>,
+    appender: Appender,
     gate: Arc<Gate>,
-    lane: Lane,
-    /// By id; the default value for a series that is not this lane's.
-    claimed: Vec<Claimed>,
-    /// Whether a write needs no look at its record: no groups and no dedup.
-    plain: bool,
+    /// The same gate if a write needs no look at its record, for groups or dedup. If it does, one
+    /// that is always closed.
+    fast_gate: Arc<Gate>,
+    /// By id, the series that this lane has claimed, if there are groups or dedup.
+    located: Vec<SeriesAt>,
     dedup: Option<Dedup>,
     pub dropped: u64,
     group: Vec<u8>,
@@ -72,24 +65,30 @@ pub(crate) struct LaneWriter {
 impl LaneWriter {
     pub fn open(place: &Place, options: &Options, staged: bool) -> Result<Self> {
         let running = Running::join_or_start(place, options, staged)?;
-        let (store, index, lane) = match running.take_lane() {
+        let (index, appender) = match running.take_lane() {
             Ok(taken) => taken,
             Err(error) => return leave(running).and(Err(error)),
         };
+        let store = appender.store();
         let dedup = Dedup::of(store.spec());
+        let plain = dedup.is_none() && store.grouping().size() == 0;
         Ok(Self {
             gate: running.gate().clone(),
-            lane,
-            claimed: Vec::new(),
-            plain: dedup.is_none() && store.grouping().size() == 0,
+            fast_gate: if plain { running.gate().clone() } else { Arc::default() },
+            located: Vec::new(),
             dedup,
             dropped: 0,
             group: vec![0; store.grouping().size()],
             newest: vec![0; store.spec().schema.size()],
             index,
             running: Some(running),
-            store,
+            appender,
         })
+    }
+
+    #[inline(always)]
+    pub fn store(&self) -> &WritableStore {
+        self.appender.store()
     }
 
     fn running(&self) -> &Running {
@@ -99,7 +98,7 @@ impl LaneWriter {
     /// The owner, unless this writer may no longer change anything.
     #[inline]
     pub fn owner(&self) -> Result<&Running> {
-        if !self.gate.admits(self.store.incarnation()) {
+        if !self.gate.admits(self.store().incarnation()) {
             self.running().pass_gate()?;
         }
         Ok(self.running())
@@ -111,64 +110,36 @@ impl LaneWriter {
 
     #[inline(always)]
     fn handle(&self, at: SeriesAt) -> SeriesId {
-        SeriesId { incarnation: self.store.incarnation(), id: at.id() }
+        SeriesId { incarnation: self.store().incarnation(), id: at.id() }
     }
 
-    /// The whole of a common write. `false` means that nothing was done, and more care is needed.
+    /// The whole of a common write. `false` means that nothing was done: call [`Self::write_to`].
     #[inline(always)]
-    fn append_plainly(&mut self, series: SeriesId, time: i64, record: &[u8]) -> bool {
-        match self.claimed.get_mut(series.index()) {
-            Some(claimed)
-                if self.plain && claimed.at.exists() && self.gate.admits(series.incarnation) =>
-            {
-                claimed.number += 1;
-                self.store.append(&mut self.lane, claimed.at, claimed.number, Some(time), record);
-                true
-            }
-            _ => false,
-        }
+    pub fn try_write_to(&mut self, series: SeriesId, time: i64, record: &[u8]) -> bool {
+        self.fast_gate.admits(series.incarnation) && self.appender.append(series.id, Some(time), record)
     }
 
+    /// The whole of a common write. `false` means that nothing was done: call [`Self::write`].
     #[inline(always)]
-    pub fn write(&mut self, symbol: &str, time: i64, record: &[u8]) -> Result<Outcome> {
-        if self.plain
-            && let Some(at) = self.store.find(Key::of(symbol))?
-            && self.append_plainly(self.handle(at), time, record)
-        {
-            return Ok(Outcome::Stored);
-        }
-        self.write_carefully(symbol, time, record)
+    pub fn try_write(&mut self, symbol: &str, time: i64, record: &[u8]) -> bool {
+        let store = self.store();
+        store.try_id_of(symbol).map(|id| SeriesId { incarnation: store.incarnation(), id }).is_some_and(|series| self.try_write_to(series, time, record))
     }
 
     #[inline(never)]
-    fn write_carefully(&mut self, symbol: &str, time: i64, record: &[u8]) -> Result<Outcome> {
+    pub fn write(&mut self, symbol: &str, time: i64, record: &[u8]) -> Result<Outcome> {
         let series = self.series_of_record(symbol, record)?;
         Ok(self.append(series, time, record))
     }
 
-    #[inline(always)]
-    pub fn write_to(&mut self, series: SeriesId, time: i64, record: &[u8]) -> Result<Outcome> {
-        if self.append_plainly(series, time, record) {
-            return Ok(Outcome::Stored);
-        }
-        self.write_carefully_to(series, time, record)
-    }
-
     #[inline(never)]
-    fn write_carefully_to(
-        &mut self,
-        series: SeriesId,
-        time: i64,
-        record: &[u8],
-    ) -> Result<Outcome> {
-        let at = self.locate(series)?;
+    pub fn write_to(&mut self, series: SeriesId, time: i64, record: &[u8]) -> Result<Outcome> {
+        self.adopt(series)?;
         if !self.group.is_empty() {
-            self.store.grouping().pack(record, &mut self.group);
-            if !self.store.is_in_group(at, &self.group)? {
-                return Err(self
-                    .store
-                    .grouping()
-                    .error("a tick must have the group of the series it is written to"));
+            let store = self.appender.store();
+            store.grouping().pack(record, &mut self.group);
+            if !store.is_in_group(self.located[series.index()], &self.group) {
+                return Err(store.grouping().error("a tick must have the group of the series it is written to"));
             }
         }
         Ok(self.append(series, time, record))
@@ -177,17 +148,17 @@ impl LaneWriter {
     /// Appends to a claimed series of the right group, unless dedup says otherwise.
     #[inline(always)]
     fn append(&mut self, series: SeriesId, time: i64, record: &[u8]) -> Outcome {
-        let Claimed { at, number } = &mut self.claimed[series.index()];
         if let Some(dedup) = &self.dedup
-            && self.store.counts_for_dedup(*at, *number)
-            && let Some(newest_time) = self.store.read_own(*at, *number, &mut self.newest)
+            && let Some(number) = self.appender.number(series.id)
+            && self.appender.store().counts_for_dedup(self.located[series.index()], number)
+            && let Some(newest_time) = self.appender.newest(series.id, &mut self.newest)
             && !dedup.admits((time, record), (newest_time, &self.newest))
         {
             self.dropped += 1;
             return Outcome::Dropped;
         }
-        *number += 1;
-        self.store.append(&mut self.lane, *at, *number, Some(time), record);
+        let appended = self.appender.append(series.id, Some(time), record);
+        assert!(appended, "the series is claimed and the record has the schema's size");
         Outcome::Stored
     }
 
@@ -195,7 +166,7 @@ impl LaneWriter {
     #[inline]
     pub fn series_of_record(&mut self, symbol: &str, record: &[u8]) -> Result<SeriesId> {
         let mut group = std::mem::take(&mut self.group);
-        self.store.grouping().pack(record, &mut group);
+        self.store().grouping().pack(record, &mut group);
         let series = self.resolve(Key { symbol, group: &group });
         self.group = group;
         series
@@ -205,12 +176,8 @@ impl LaneWriter {
     #[inline]
     pub fn resolve(&mut self, key: Key) -> Result<SeriesId> {
         self.owner()?;
-        match self.store.find(key)? {
-            Some(at)
-                if self.claimed.get(at.id() as usize).is_some_and(|claimed| claimed.at == at) =>
-            {
-                Ok(self.handle(at))
-            }
+        match self.store().find(key)? {
+            Some(at) if self.appender.number(at.id()).is_some() => Ok(self.handle(at)),
             _ => self.claim(key),
         }
     }
@@ -218,46 +185,48 @@ impl LaneWriter {
     #[cold]
     fn claim(&mut self, key: Key) -> Result<SeriesId> {
         let at = self.running().claim(self.index, key)?;
-        if self.store.is_nearly_full() {
+        if self.store().is_nearly_full() {
             self.running().wake_caretaker();
         }
+        self.appender.claim(at)?;
         let series = self.handle(at);
-        if self.claimed.len() <= series.index() {
-            self.claimed.resize(series.index() + 1, Claimed::default());
+        if self.dedup.is_some() || !key.group.is_empty() {
+            self.located.resize(self.located.len().max(series.index() + 1), SeriesAt::default());
+            self.located[series.index()] = at;
         }
-        self.claimed[series.index()] = Claimed { at, number: self.store.newest_number(at) };
         Ok(series)
     }
 
     /// Checks a handle, and claims its series if the handle came from another writer.
     #[inline]
-    fn locate(&mut self, series: SeriesId) -> Result<SeriesAt> {
+    fn adopt(&mut self, series: SeriesId) -> Result<()> {
         self.owner()?;
-        if series.incarnation != self.store.incarnation() {
+        if series.incarnation != self.store().incarnation() {
             return Err(Error::StaleHandle);
         }
-        if !self.claimed.get(series.index()).is_some_and(|claimed| claimed.at.exists()) {
-            if series.id >= self.store.series_count() {
-                return Err(Error::StaleHandle);
-            }
-            let mut buffer = Vec::new();
-            let key = self.store.key(self.store.series(series.id.into())?, &mut buffer)?;
-            if self.claim(key)? != series {
-                return Err(self.store.damaged("two of its series have one key"));
-            }
+        if self.appender.number(series.id).is_none() && self.claim(self.key(series, &mut Vec::new())?)? != series {
+            return Err(self.store().damaged("two of its series have one key"));
         }
-        Ok(self.claimed[series.index()].at)
+        Ok(())
+    }
+
+    #[cold]
+    fn key<'a>(&self, series: SeriesId, buffer: &'a mut Vec<u8>) -> Result<Key<'a>> {
+        if series.id >= self.store().series_count() {
+            return Err(Error::StaleHandle);
+        }
+        self.store().key(self.store().series(series.id.into())?, buffer)
     }
 
     /// Copies the newest record of a series, and returns its time. If there is none, `record` gets
     /// the series' group and nulls.
     #[inline]
     pub fn newest(&mut self, series: SeriesId, record: &mut [u8]) -> Result<Option<i64>> {
-        let at = self.locate(series)?;
-        let time = self.store.read_own(at, self.claimed[series.index()].number, record);
+        self.adopt(series)?;
+        let time = self.appender.newest(series.id, record);
         if time.is_none() {
             record.fill(0);
-            self.store.grouping().unpack(self.store.key(at, &mut Vec::new())?.group, record);
+            self.store().grouping().unpack(self.key(series, &mut Vec::new())?.group, record);
         }
         Ok(time)
     }
@@ -265,51 +234,35 @@ impl LaneWriter {
     /// Fails unless an empty series can start from nulls. Zeros would be invented prices.
     #[cold]
     pub fn may_start_from_nulls(&self, series: SeriesId) -> Result<()> {
-        let spec = self.store.spec();
-        if spec
-            .schema
-            .fields()
-            .iter()
-            .all(|field| field.nullable || spec.group_by.contains(&field.name))
-        {
+        let spec = self.store().spec();
+        if spec.schema.fields().iter().all(|field| field.nullable || spec.group_by.contains(&field.name)) {
             return Ok(());
         }
-        let symbol =
-            self.store.key(self.claimed[series.index()].at, &mut Vec::new())?.symbol.into();
-        Err(Error::NothingToUpdate { symbol })
+        Err(Error::NothingToUpdate { symbol: self.key(series, &mut Vec::new())?.symbol.into() })
     }
 
     /// Empties each of `series`, once all are known to be this lane's, and counts those that had ticks.
     pub fn clear(&mut self, series: &[SeriesId]) -> Result<usize> {
-        let located =
-            series.iter().map(|&series| self.locate(series)).collect::<Result<Vec<_>>>()?;
+        series.iter().try_for_each(|&series| self.adopt(series))?;
         self.newest.fill(0);
-        let mut cleared = 0;
-        for at in located {
-            if self.store.has_ticks(at)? {
-                let number = &mut self.claimed[at.id() as usize].number;
-                *number += 1;
-                self.store.append(&mut self.lane, at, *number, None, &self.newest);
-                cleared += 1;
-            }
-        }
-        Ok(cleared)
+        let mut clear = |id| self.appender.newest(id, &mut []).is_some() && self.appender.append(id, None, &self.newest);
+        Ok(series.iter().filter(|series| clear(series.id)).count())
     }
 
     pub fn series_of(&self, symbol: &str) -> Result<Vec<SeriesId>> {
         self.owner()?;
-        Ok(self.store.series_of(symbol)?.into_iter().map(|at| self.handle(at)).collect())
+        Ok(self.store().series_of(symbol)?.into_iter().map(|at| self.handle(at)).collect())
     }
 
     pub fn reset_dedup(&mut self) -> Result<()> {
         self.owner()?;
-        self.store.reset_dedup(&mut self.lane);
+        self.appender.reset_dedup();
         Ok(())
     }
 
     pub fn reset(&mut self) -> Result<()> {
-        (self.store, self.lane) = self.owner()?.reset(self.index)?;
-        self.claimed.clear();
+        self.appender = self.owner()?.reset(self.index)?;
+        self.located.clear();
         self.running().announce()
     }
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use seqlock::SeqLock;
 use ticksnap_format::os::{self, Gate};
-use ticksnap_format::{Error, Feed, Key, Lane, Result, SeriesAt, Store, WritableStore};
+use ticksnap_format::{Appender, Error, Feed, Key, Result, SeriesAt, Store, WritableStore};
 use ticksnap_locator::{Place, Storage};
 
 use crate::copy::Pause;
@@ -63,7 +63,7 @@ impl Owner {
             }
         };
         // The first journal is made now, so that a disk too full for it replaces nothing.
-        store.take_lane(0)?;
+        store.add_lanes(1)?;
         store.set_open(true);
         store.heartbeat();
         home.lock.gate().open(store.incarnation());
@@ -140,7 +140,7 @@ impl Owner {
     }
 
     /// Replaces the live file with an empty one, for the one lane in use.
-    pub fn reset(&self, lane: u8) -> Result<(Arc<WritableStore>, Lane)> {
+    pub fn reset(&self, lane: u8) -> Result<Appender> {
         let mut checkpointed = lock(&self.checkpointed);
         let _gatekeeper = lock(&self.gatekeeper);
         let mut roster = lock(&self.roster);
@@ -154,31 +154,30 @@ impl Owner {
         let mut sizing = self.options.sizing(spec);
         sizing.series = sizing.series.max(roster.store.series_count().into());
         let replace = || {
-            let store = self.home.draft_live(spec, sizing)?;
-            (0..lane).try_for_each(|earlier| store.take_lane(earlier.into()).map(drop))?;
-            let lane = store.take_lane(lane.into())?;
+            let store = Arc::new(self.home.draft_live(spec, sizing)?);
+            let appender = Appender::new(store.clone(), lane.into())?;
             store.set_open(true);
             store.set_feed(roster.store.status().feed);
-            self.home.publish(&store).map(|()| (Arc::new(store), lane))
+            self.home.publish(&store).map(|()| (store, appender))
         };
         *checkpointed = None;
-        let (store, lane) = replace().inspect_err(|_| drop(self.home.discard_drafts()))?;
+        let (store, appender) = replace().inspect_err(|_| drop(self.home.discard_drafts()))?;
         *checkpointed = fingerprint(&store).ok();
         (roster.store, roster.series) = (store.clone(), Vec::new());
         self.gate().open(store.incarnation());
-        Ok((store, lane))
+        Ok(appender)
     }
 
     pub fn announce(&self) -> Result<()> {
         self.home.announce(&self.store())
     }
 
-    pub fn take_lane(&self) -> Result<(Arc<WritableStore>, u8, Lane)> {
+    pub fn take_lane(&self) -> Result<(u8, Appender)> {
         let mut roster = lock(&self.roster);
         let index = roster.lanes.trailing_ones();
-        let lane = roster.store.take_lane(index as usize)?;
+        let appender = Appender::new(roster.store.clone(), index as usize)?;
         roster.lanes |= 1 << index;
-        Ok((roster.store.clone(), index as u8, lane))
+        Ok((index as u8, appender))
     }
 
     pub fn release_lane(&self, lane: u8) {

@@ -24,21 +24,27 @@ impl<R: Record> Writer<R> {
     }
 
     pub(crate) fn new(lane: LaneWriter) -> Self {
-        Self { draft: R::blank(&lane.store.spec().schema), lane }
+        Self { draft: R::blank(&lane.store().spec().schema), lane }
     }
 
     /// Appends a tick to the series of `symbol` and, if there are groups, of the record's group.
     #[inline(always)]
     pub fn write(&mut self, symbol: &str, time: i64, record: &R) -> Result<Outcome> {
         record.check(self.schema())?;
-        self.lane.write(symbol, time, record.as_bytes())
+        if self.lane.try_write(symbol, time, record.as_bytes()) {
+            return Ok(Outcome::Stored);
+        }
+        record.lend(|record| self.lane.write(symbol, time, record))
     }
 
     /// Appends a tick to a series that was looked up before.
     #[inline(always)]
     pub fn write_to(&mut self, series: SeriesId, time: i64, record: &R) -> Result<Outcome> {
         record.check(self.schema())?;
-        self.lane.write_to(series, time, record.as_bytes())
+        if self.lane.try_write_to(series, time, record.as_bytes()) {
+            return Ok(Outcome::Stored);
+        }
+        record.lend(|record| self.lane.write_to(series, time, record))
     }
 
     /// Appends a copy of the newest tick, as `change` leaves it. A series without ticks starts from
@@ -85,13 +91,13 @@ impl<R: Record> Writer<R> {
     /// A handle to a symbol, in a snapshot without groups. The series is added if it is new.
     #[inline]
     pub fn series(&mut self, symbol: &str) -> Result<SeriesId> {
-        self.lane.store.grouping().require_none()?;
+        self.lane.store().grouping().require_none()?;
         self.lane.resolve(Key::of(symbol))
     }
 
     /// A handle to one group of a symbol. `group` has a value for each `group_by` field.
     pub fn series_in(&mut self, symbol: &str, group: &[Value]) -> Result<SeriesId> {
-        let group = self.lane.store.grouping().pack_values(group)?;
+        let group = self.lane.store().grouping().pack_values(group)?;
         self.lane.resolve(Key { symbol, group: &group })
     }
 
@@ -127,13 +133,13 @@ impl<R: Record> Writer<R> {
     /// Tells readers that the feed is alive. Having done so, it fails if the last checkpoint did.
     pub fn heartbeat(&self) -> Result<()> {
         self.lane.owner()?;
-        self.lane.store.heartbeat();
+        self.lane.store().heartbeat();
         self.status().checkpoint_error().map_or(Ok(()), Err)
     }
 
     /// Tells readers whether prices are current. It counts as a heartbeat.
     pub fn set_status(&self, feed: Feed) -> Result<()> {
-        self.lane.owner().map(|_| self.lane.store.set_feed(feed))
+        self.lane.owner().map(|_| self.lane.store().set_feed(feed))
     }
 
     /// Shows a snapshot from [`WriterBuilder::stage`] to readers, in place of the old one.
@@ -163,7 +169,7 @@ impl<R: Record> Writer<R> {
 
     /// The health that readers see.
     pub fn status(&self) -> Status {
-        self.lane.store.status()
+        self.lane.store().status()
     }
 
     /// What checkpoints have cost so far.
@@ -185,13 +191,13 @@ impl<R: Record> Writer<R> {
     /// Its schema and stored options.
     #[inline(always)]
     pub fn spec(&self) -> &Spec {
-        self.lane.store.spec()
+        self.lane.store().spec()
     }
 
     /// The mapped file, for tools that describe it.
     #[inline(always)]
     pub fn store(&self) -> &Store {
-        &self.lane.store
+        self.lane.store()
     }
 }
 

@@ -25,6 +25,12 @@ pub trait Record: Clone {
     fn check(&self, schema: &Schema) -> Result<()>;
     /// The record as it is stored.
     fn as_bytes(&self) -> &[u8];
+    /// Calls `act`, which is not inlined, on the record's bytes. A small struct lends a copy, since
+    /// the compiler cannot keep a value in registers once its address has been handed out.
+    #[inline(always)]
+    fn lend<T>(&self, act: impl FnOnce(&[u8]) -> T) -> T {
+        if std::mem::needs_drop::<Self>() || size_of::<Self>() > 128 { act(self.as_bytes()) } else { act(self.clone().as_bytes()) }
+    }
     /// The record as it is stored, to be overwritten.
     fn as_bytes_mut(&mut self) -> &mut [u8];
 }

@@ -1,215 +1,128 @@
-//! Finding series: by key through the hash table, and by id through the directory.
+//! Finding series by key, in a hash table with open addressing.
+//!
+//! A bucket holds a fingerprint of its key. That of a short symbol is the symbol itself, so a match
+//! needs no look at the series. That of any other key is a hash, and the whole key is compared.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::hint::select_unpredictable;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::{AtomicU64, fence};
 
 use rapidhash::v3::rapidhash_v3_inline;
 
 use super::{Key, SeriesAt, Store};
-use crate::layout::{Identity, LINE, TAG_BITS, directory_place, header, series};
+use crate::Result;
+use crate::layout::{Bucket, LINE, header};
 use crate::protocol::acquire;
-use crate::sync::{load_bytes, padded_word, prefetch};
-use crate::{Result, limits};
 
 /// Where a search of a table ended.
 pub(super) enum Probe<'a> {
     Found(SeriesAt),
-    /// The key is absent. This is its bucket, and the tag that it would have there.
-    Vacant(&'a AtomicU64, u64),
+    /// The key is absent. These are the words of its bucket, and its fingerprint.
+    Vacant(&'a [AtomicU64], u64),
+}
+
+/// The fingerprint of a symbol of one to seven bytes: its length, and bytes that overlap to cover it.
+#[inline(always)]
+fn short_fingerprint(symbol: &[u8]) -> Option<u64> {
+    let len = symbol.len();
+    let (low, high) = match (symbol.first_chunk(), symbol.last_chunk()) {
+        (Some(first), Some(last)) if len <= 7 => (u32::from_le_bytes(*first), u32::from_le_bytes(*last) & !0xff),
+        _ if (1..=3).contains(&len) => (u32::from_le_bytes([symbol[0], symbol[len / 2], symbol[len - 1], 0]), 0),
+        _ => return None,
+    };
+    Some(u64::from(low) | u64::from(high | len as u32) << 32)
 }
 
 impl Store {
     /// The series with this key.
-    #[inline(always)]
+    #[inline]
     pub fn find(&self, key: Key) -> Result<Option<SeriesAt>> {
-        self.find_hashed(key, self.hash(key))
-    }
-
-    /// As [`Self::find`], given the key's [`Self::hash`].
-    #[inline(always)]
-    pub fn find_hashed(&self, key: Key, hash: u64) -> Result<Option<SeriesAt>> {
-        Ok(match self.probe(self.table(header::TABLE)?, key, hash)? {
+        Ok(match self.probe(header::TABLE, key)? {
             Probe::Found(at) => Some(at),
             Probe::Vacant(..) => None,
         })
     }
 
-    /// The hash of a key in this file.
+    /// The id of a short symbol's first series. `None` means only that [`Self::find`] is needed.
     #[inline(always)]
-    pub fn hash(&self, key: Key) -> u64 {
+    pub fn try_id_of(&self, symbol: &str) -> Option<u32> {
+        Some(self.find_short(self.region.known(), symbol)?.id)
+    }
+
+    /// Looks in the home line of a short symbol, where all but a few are. Which of its buckets
+    /// matches is no branch: a wrong guess would stop the processor from overlapping cache misses.
+    #[inline(always)]
+    pub(super) fn find_short(&self, words: &[AtomicU64], symbol: &str) -> Option<Bucket> {
+        let fingerprint = short_fingerprint(symbol.as_bytes())?;
+        let table = acquire(words.get(header::TABLE)?);
+        let start = (table >> 6) as usize + self.home(table, fingerprint);
+        let line = words.get(start..start + LINE)?;
+        let keys = [0, 2, 4, 6].map(|word| line[word].load(Relaxed));
+        fence(Acquire);
+        let pick = |found, bucket: usize| select_unpredictable(keys[bucket] == fingerprint, line[2 * bucket + 1].load(Relaxed), found);
+        let found = pick(pick(pick(pick(0, 0), 1), 2), 3);
+        (found != 0).then(|| Bucket::unpack(found))
+    }
+
+    /// The word, within `table`, at which the search for a fingerprint begins.
+    #[inline(always)]
+    fn home(&self, table: u64, fingerprint: u64) -> usize {
+        const GOLDEN_RATIO: u128 = 0x9e37_79b9_7f4a_7c15;
+        let product = u128::from(fingerprint ^ self.seed) * GOLDEN_RATIO;
+        ((product as u64 ^ (product >> 64) as u64) >> (table & 63)) as usize & !(LINE - 1)
+    }
+
+    /// The byte that is a short symbol's length tells the other two kinds of key apart.
+    #[inline(always)]
+    fn fingerprint(&self, key: Key) -> u64 {
         let hash = |bytes| rapidhash_v3_inline::<true, true, false>(bytes, &self.secrets);
-        match key.group {
-            [] => hash(key.symbol.as_bytes()),
-            group => hash(key.symbol.as_bytes()) ^ hash(group).rotate_left(1),
-        }
+        let marked = |hash: u64, mark: u64| hash & !(0xff << 32) | mark << 32;
+        let symbol = short_fingerprint(key.symbol.as_bytes()).unwrap_or_else(|| marked(hash(key.symbol.as_bytes()), 0xfe));
+        if key.group.is_empty() { symbol } else { marked(symbol.rotate_left(8) ^ hash(key.group), 0xff) }
     }
 
-    /// Starts to load the bucket for `hash`, so that a batch of look-ups can overlap their misses.
-    #[inline]
-    pub fn prefetch_bucket(&self, hash: u64) {
-        self.home_bucket(hash).into_iter().for_each(prefetch);
-    }
-
-    /// Starts to load the key and first slots of the series that `hash` most likely leads to.
-    #[inline]
-    pub fn prefetch_series(&self, hash: u64) {
-        let Some(bucket) = self.home_bucket(hash) else { return };
-        let offset = (bucket.load(Relaxed) >> TAG_BITS) as usize * LINE;
-        if let Some(words) = self.region.known().get(offset.wrapping_sub(LINE)..offset + 2 * LINE) {
-            words.iter().step_by(LINE).for_each(prefetch);
-        }
+    /// The words of the table that `table`, a word of the header, describes.
+    #[inline(always)]
+    pub(super) fn table_words(&self, table: u64) -> Result<&[AtomicU64]> {
+        self.region.words((table >> 6) as usize, ((u64::MAX >> (table & 63)) as usize).saturating_add(1))
     }
 
     #[inline(always)]
-    fn home_bucket(&self, hash: u64) -> Option<&AtomicU64> {
-        let table = self.table(header::TABLE).ok()?;
-        table.get((hash >> TAG_BITS) as usize & (table.len() - 1))
-    }
-
-    /// The table that a word of the header describes.
-    #[inline(always)]
-    pub(super) fn table(&self, word: usize) -> Result<&[AtomicU64]> {
-        let table = self.header(word);
-        self.region.words((table >> 6) as usize, 1 << (table & 63))
-    }
-
-    #[inline(always)]
-    pub(super) fn probe<'a>(
-        &self,
-        table: &'a [AtomicU64],
-        key: Key,
-        hash: u64,
-    ) -> Result<Probe<'a>> {
-        const TAG: u64 = (1 << TAG_BITS) - 1;
-        // The lowest bit keeps a symbol's entry apart from those of its groups.
-        let tag = hash & TAG & !1 | u64::from(!key.group.is_empty());
-        let start = (hash >> TAG_BITS) as usize;
-        for index in start..start + table.len() {
-            let bucket = &table[index & (table.len() - 1)];
-            let entry = acquire(bucket);
-            if entry == 0 {
-                return Ok(Probe::Vacant(bucket, tag));
-            }
-            if entry & TAG == tag {
-                let offset = (entry >> TAG_BITS) as usize * LINE;
-                let (at, symbol_len) = self.series_at(offset)?;
-                if symbol_len == key.symbol.len() && self.has_key(at, key)? {
+    pub(super) fn probe(&self, header_word: usize, key: Key) -> Result<Probe<'_>> {
+        let table = self.header(header_word);
+        let (words, fingerprint) = (self.table_words(table)?, self.fingerprint(key));
+        let home = self.home(table, fingerprint);
+        for step in 0..words.len() / Bucket::WORDS {
+            let bucket = &words[(home + step * Bucket::WORDS) & (words.len() - 1)..][..Bucket::WORDS];
+            let found = acquire(&bucket[0]);
+            if found == fingerprint {
+                let (at, symbol_len) = self.series_at(Bucket::unpack(bucket[1].load(Relaxed)).offset)?;
+                if symbol_len == key.symbol.len() && self.has_key(self.region.known(), at, key) {
                     return Ok(Probe::Found(at));
                 }
+            } else if found == 0 {
+                return Ok(Probe::Vacant(bucket, fingerprint));
             }
         }
         Err(self.damaged("its hash table has no end"))
     }
-
-    /// Whether the series has this key, given that its symbol has this length.
-    #[inline(always)]
-    pub(super) fn has_key(&self, at: SeriesAt, key: Key) -> Result<bool> {
-        let (symbol, group) = self.key_words(at, key.symbol.len())?;
-        Ok(holds(symbol, key.symbol.as_bytes()) && holds(group, key.group))
-    }
-
-    /// Whether the series is one of this packed group.
-    #[inline]
-    pub fn is_in_group(&self, at: SeriesAt, group: &[u8]) -> Result<bool> {
-        Ok(holds(self.key_words(at, 0)?.1, group))
-    }
-
-    #[inline(always)]
-    pub(super) fn key_words(
-        &self,
-        at: SeriesAt,
-        symbol_len: usize,
-    ) -> Result<(&[AtomicU64], &[AtomicU64])> {
-        let symbol = symbol_len.div_ceil(8);
-        let len = symbol + self.grouping.size().div_ceil(8);
-        Ok(self.region.words(at.offset.wrapping_sub(series::PREFIX + len), len)?.split_at(symbol))
-    }
-
-    /// The series at `offset` and the length of its symbol. All its slots are known to be mapped.
-    #[inline(always)]
-    fn series_at(&self, offset: usize) -> Result<(SeriesAt, usize)> {
-        let prefix = self.region.words(offset.wrapping_sub(series::PREFIX), series::PREFIX)?;
-        let Identity { id, slots, symbol_len } =
-            Identity::unpack(prefix[series::PREFIX - series::IDENTITY].load(Relaxed));
-        if slots == 0 {
-            return Err(self.damaged("a series has no slots"));
-        }
-        let at = SeriesAt { offset, id, slots };
-        self.region.words(offset, self.ring_len(at))?;
-        Ok((at, symbol_len))
-    }
-
-    /// How many series there are. Their ids count from zero, in order of first appearance.
-    #[inline]
-    pub fn series_count(&self) -> u32 {
-        self.header(header::SERIES).min(limits::SERIES.max) as u32
-    }
-
-    /// The series with this id.
-    pub fn series(&self, id: u64) -> Result<SeriesAt> {
-        if id >= u64::from(self.series_count()) {
-            return Err(self.damaged("it refers to a series that does not exist"));
-        }
-        let (at, _) = self.series_at(acquire(self.directory_entry(id as u32)?) as usize)?;
-        // Series that overlapped could make a small file take any amount of memory to scan.
-        let in_order = id == 0 || {
-            let (before, _) =
-                self.series_at(acquire(self.directory_entry(id as u32 - 1)?) as usize)?;
-            before.offset + self.ring_len(before) < at.offset
-        };
-        if u64::from(at.id) != id || !in_order {
-            return Err(self.damaged("its directory and its series disagree"));
-        }
-        Ok(at)
-    }
-
-    pub(super) fn directory_entry(&self, id: u32) -> Result<&AtomicU64> {
-        let (chunk, index) = directory_place(id);
-        let offset = self.header(header::DIRECTORY + chunk) as usize;
-        Ok(&self.region.words(offset.saturating_add(index), 1)?[0])
-    }
-
-    /// Copies the key of a series into `buffer`.
-    pub fn key<'a>(&self, at: SeriesAt, buffer: &'a mut Vec<u8>) -> Result<Key<'a>> {
-        let (_, symbol_len) = self.series_at(at.offset)?;
-        let (symbol_words, group_words) = self.key_words(at, symbol_len)?;
-        buffer.resize(symbol_len + self.grouping.size(), 0);
-        let (symbol, group) = buffer.split_at_mut(symbol_len);
-        load_bytes(symbol_words, symbol);
-        load_bytes(group_words, group);
-        let symbol = str::from_utf8(symbol).map_err(|_| self.damaged("a symbol is not UTF-8"))?;
-        Ok(Key { symbol, group })
-    }
-
-    /// Every series of a symbol, in order of first appearance.
-    pub fn series_of(&self, symbol: &str) -> Result<Vec<SeriesAt>> {
-        let Some(first) = self.find(Key::of(symbol))? else { return Ok(Vec::new()) };
-        let mut all = vec![first];
-        let mut link = acquire(self.series_word(first, series::LINK));
-        while link != 0 {
-            let at = self.series(link)?;
-            all.push(at);
-            link = acquire(self.series_word(at, series::LINK));
-            if link >= u64::from(at.id) {
-                return Err(self.damaged("the groups of a symbol form a loop"));
-            }
-        }
-        all[1..].reverse();
-        Ok(all)
-    }
 }
 
-/// Whether `words` begin with `bytes`, padded with zeros.
-#[inline(always)]
-fn holds(words: &[AtomicU64], mut bytes: &[u8]) -> bool {
-    for word in words {
-        if bytes.len() <= 8 {
-            return bytes.is_empty() || word.load(Relaxed) == padded_word(bytes);
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn no_two_short_symbols_share_a_fingerprint() {
+        let mut seen = HashSet::new();
+        for len in 1..=7 {
+            for digits in 0..3u32.pow(len) {
+                let symbol: Vec<u8> = (0..len).map(|at| [0, b'A', 0xc3][(digits / 3u32.pow(at) % 3) as usize]).collect();
+                assert!(seen.insert(short_fingerprint(&symbol).unwrap()), "{symbol:?}");
+            }
         }
-        if word.load(Relaxed) != padded_word(bytes) {
-            return false;
-        }
-        bytes = &bytes[8..];
+        assert!(!seen.contains(&0));
     }
-    true
 }

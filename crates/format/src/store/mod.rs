@@ -3,6 +3,8 @@
 //! Every offset that comes from the file is checked before it is used, and every loop over the
 //! file is bounded, so that no content can crash or hang a program.
 
+mod append;
+mod directory;
 mod health;
 mod index;
 mod key;
@@ -21,9 +23,10 @@ use std::sync::atomic::AtomicU64;
 
 use rapidhash::v3::RapidSecrets;
 
+pub use append::Appender;
 pub use health::{Feed, Status};
 pub use key::{Grouping, Key};
-pub use lane::{DEDUP_RESET, Lane, LaneReader};
+pub use lane::{DEDUP_RESET, Lane};
 pub use series::{Newest, SeriesAt};
 pub use ticks::{RawTick, RawTicks};
 pub use writable::{Sizing, WritableStore};
@@ -89,7 +92,10 @@ pub struct Store {
     grouping: Grouping,
     kind: Kind,
     incarnation: u64,
+    seed: u64,
     secrets: RapidSecrets,
+    /// The slots of every series, if a symbol names one and all have as many. Otherwise zero.
+    plain_slots: u32,
 }
 
 impl Store {
@@ -131,7 +137,9 @@ impl Store {
         Ok(Self {
             kind: kind.ok_or_else(|| region.damaged("its header is invalid"))?,
             incarnation: fixed[header::INCARNATION],
+            seed: fixed[header::SEED],
             secrets: RapidSecrets::seed_cpp(fixed[header::SEED]),
+            plain_slots: if kind == Some(Kind::Live) && spec.group_by.is_empty() { spec.slots() } else { 0 },
             grouping: Grouping::new(&spec)?,
             spec,
             region,

@@ -5,16 +5,16 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use super::index::Probe;
 use super::{Key, RawTick, SeriesAt, WritableStore};
 use crate::layout::{
-    Identity, LINE, TAG_BITS, directory_chunk_len, directory_place, header, series,
+    Bucket, Identity, LINE, directory_chunk_len, directory_place, header, series,
 };
 use crate::protocol::Entry;
 use crate::spec::slot_width;
 use crate::sync::store_bytes;
 use crate::{Kind, Result, limits};
 
-/// Series moved to the next table per series added. The move begins when the table is half full,
-/// and so ends when it is five eighths full, with no long pause on the way.
-const MIGRATION_STEP: u64 = 5;
+/// Series moved to the next table per series added. The move is over before the old table has
+/// become a fifteenth fuller, and no single write pays for much of it.
+const MIGRATION_STEP: u64 = 16;
 
 impl WritableStore {
     /// Adds a series whose key is new. No other thread may be adding a series or a lane.
@@ -94,12 +94,12 @@ impl WritableStore {
 
     /// Enters a series in a table, unless it is there, and returns the first series of its symbol.
     fn insert(&self, table: usize, at: SeriesAt, key: Key) -> Result<SeriesAt> {
-        let table = self.table(table)?;
         let insert = |key| {
-            self.probe(table, key, self.hash(key)).map(|probe| match probe {
+            self.probe(table, key).map(|probe| match probe {
                 Probe::Found(found) => found,
-                Probe::Vacant(bucket, tag) => {
-                    bucket.store(((at.offset / LINE) as u64) << TAG_BITS | tag, Release);
+                Probe::Vacant(bucket, fingerprint) => {
+                    bucket[1].store(Bucket { offset: at.offset, id: at.id }.pack(), Relaxed);
+                    bucket[0].store(fingerprint, Release);
                     at
                 }
             })
@@ -114,7 +114,7 @@ impl WritableStore {
     fn grow_table(&self, count: u32) -> Result<()> {
         let count = u64::from(count);
         if self.header(header::NEXT_TABLE) == 0 {
-            let buckets = self.table(header::TABLE)?.len() as u64;
+            let buckets = (self.table_words(self.header(header::TABLE))?.len() / Bucket::WORDS) as u64;
             if self.buckets_for(count + 1) <= buckets {
                 return Ok(());
             }
@@ -136,16 +136,17 @@ impl WritableStore {
         Ok(())
     }
 
-    /// Buckets in a table that `series` leave at most half full.
+    /// Buckets in a table that `series` leave at most 9/16 full. The symbols of a grouped snapshot
+    /// have entries too; were there one for each series, it would be 3/4 full.
     fn buckets_for(&self, series: u64) -> u64 {
-        let entries = if self.grouping.size() == 0 { series } else { series * 2 };
-        (entries * 2).next_power_of_two().max(64)
+        let entries = if self.grouping.size() == 0 { series } else { series * 4 / 3 };
+        (entries * 16).div_ceil(9).next_power_of_two().max(64)
     }
 
     /// An empty table for `series`, as the header describes it.
     pub(super) fn allocate_table(&self, series: u64) -> Result<u64> {
-        let buckets = self.buckets_for(series.min(limits::SERIES.max));
-        Ok((self.allocate(buckets as usize)? as u64) << 6 | u64::from(buckets.ilog2()))
+        let words = self.buckets_for(series.min(limits::SERIES.max)) as usize * Bucket::WORDS;
+        Ok((self.allocate(words)? as u64) << 6 | u64::from(64 - words.ilog2()))
     }
 
     /// Links the last series, in case its writer was killed after counting it.

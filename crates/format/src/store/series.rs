@@ -5,9 +5,10 @@ use std::sync::atomic::AtomicU64;
 use crossbeam_utils::Backoff;
 
 use super::{RawTicks, Store};
-use crate::layout::{header, series};
+use crate::layout::{Bucket, header, series};
 use crate::protocol::{Ring, Slot, acquire};
 use crate::spec::slot_width;
+use crate::sync::less_likely;
 use crate::{Error, Result};
 
 /// Where a series lies in the store that returned it. It stays valid as the file grows.
@@ -25,17 +26,6 @@ impl SeriesAt {
         self.id
     }
 
-    /// Whether it is a series at all, rather than the default value.
-    #[inline(always)]
-    pub fn exists(self) -> bool {
-        self.slots != 0
-    }
-
-    /// Whether it has two slots, as with the default options, and so can be read without a head.
-    #[inline(always)]
-    pub fn is_pair(self) -> bool {
-        self.slots == 2
-    }
 }
 
 /// The last change to a series.
@@ -65,7 +55,7 @@ impl Store {
 
     #[inline(always)]
     pub(super) fn ring(&self, at: SeriesAt, record_size: usize) -> Ring<'_> {
-        at.ring(self.region.known(), record_size)
+        at.ring(self.region.known(), record_size).expect("a series is checked when it is found")
     }
 
     /// The number of the last change to a series.
@@ -74,16 +64,45 @@ impl Store {
         self.ring(at, self.spec.schema.size()).newest()
     }
 
-    /// One attempt at [`Self::latest`]. `None` means that the writer got in the way.
+    /// One attempt at [`Self::latest`]. `None` means that the writer got in the way, or that `at`
+    /// is the default value.
     #[inline(always)]
     pub fn try_latest(&self, at: SeriesAt, record: &mut [u8]) -> Option<Newest> {
-        let ring = self.ring(at, record.len());
-        let number = ring.newest();
-        match ring.read(number, record) {
-            Slot::Tick { time } => Some(Newest { number, time: Some(time) }),
-            Slot::Nothing => Some(Newest { number, time: None }),
-            Slot::Overwritten => None,
+        at.try_latest(self.region.known(), record)
+    }
+
+    /// One attempt at the newest tick of a short symbol, in a live file without groups. `None`
+    /// means only that the caller must go the long way, through [`Self::find`].
+    #[inline(always)]
+    pub fn try_latest_of(&self, symbol: &str, record: &mut [u8]) -> Option<Newest> {
+        let words = self.region.known();
+        let Bucket { offset, id } = self.find_short(words, symbol)?;
+        SeriesAt { offset, id, slots: self.plain_slots }.try_latest(words, record)
+    }
+
+    /// Adds one row to `ticks` for each of `series`: its newest tick, or a mark that it has none.
+    #[inline(always)]
+    pub fn latest_of_each(&self, series: &[SeriesAt], record_size: usize, ticks: &mut RawTicks) -> Result<()> {
+        let words = self.region.known();
+        for (at, row) in series.iter().zip(ticks.extend(series.len(), record_size)) {
+            if at.slots == 2
+                && let Some(pair) = (SeriesAt { slots: 2, ..*at }).ring(words, record_size)
+                && try_newest_slot(pair, row)
+            {
+                continue;
+            }
+            self.newest_slot(at, row)?;
         }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn newest_slot(&self, at: &SeriesAt, row: &mut [u64]) -> Result<()> {
+        let ring = self.ring(*at, self.spec.schema.size());
+        if try_newest_slot(ring, row) {
+            return Ok(());
+        }
+        self.retry(*at, 1, || try_newest_slot(ring, row).then_some(()))
     }
 
     /// Copies the newest record of a series into `record`, which has the schema's size.
@@ -134,12 +153,8 @@ impl Store {
         let start = ticks.len();
         // Oldest first: those are the slots that the writer will reach first.
         for number in newest.saturating_sub(count) + 1..newest + 1 {
-            let (prefix, record) = ticks.spare(record_size);
-            match ring.read(number, record) {
-                Slot::Tick { time } => {
-                    *prefix = [number, time as u64];
-                    ticks.keep_spare();
-                }
+            match ring.read_slot(number, ticks.row(ticks.len(), record_size)) {
+                Slot::Tick { .. } => ticks.keep_next(),
                 Slot::Nothing => ticks.truncate(start),
                 Slot::Overwritten => {
                     ticks.truncate(start);
@@ -185,7 +200,34 @@ impl Store {
 
 impl SeriesAt {
     #[inline(always)]
-    pub(super) fn ring(self, words: &[AtomicU64], record_size: usize) -> Ring<'_> {
-        Ring { words, start: self.offset, slots: self.slots.into(), width: slot_width(record_size) }
+    fn ring(self, words: &[AtomicU64], record_size: usize) -> Option<Ring<'_>> {
+        let (start, width) = (self.offset.wrapping_sub(1), slot_width(record_size));
+        let words = words.get(start..start.wrapping_add(1 + self.slots as usize * width))?;
+        (self.slots != 0).then_some(Ring { words, slots: self.slots.into(), width })
     }
+
+    #[inline(always)]
+    fn try_latest(self, words: &[AtomicU64], record: &mut [u8]) -> Option<Newest> {
+        // The same call twice: the compiler makes a shorter one for the default of two slots.
+        if self.slots == 2 {
+            return try_latest(Self { slots: 2, ..self }.ring(words, record.len())?, record);
+        }
+        less_likely();
+        try_latest(self.ring(words, record.len())?, record)
+    }
+}
+
+#[inline(always)]
+fn try_latest(ring: Ring, record: &mut [u8]) -> Option<Newest> {
+    let number = ring.newest();
+    match ring.read(number, record) {
+        Slot::Tick { time } => Some(Newest { number, time: Some(time) }),
+        Slot::Nothing => Some(Newest { number, time: None }),
+        Slot::Overwritten => None,
+    }
+}
+
+#[inline(always)]
+fn try_newest_slot(ring: Ring, row: &mut [u64]) -> bool {
+    !matches!(ring.read_slot(ring.newest(), row), Slot::Overwritten)
 }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::Newest;
+use crate::protocol::{SLOT_PREFIX, stamp, unstamp};
 use crate::spec::slot_width;
 
 /// A tick whose record is still bytes.
@@ -16,9 +18,11 @@ pub struct RawTick<'a> {
 }
 
 /// A list of ticks with records of one size. Emptying it keeps its memory.
+///
+/// A cut may also put a mark in it: a row that holds only the last number of an empty series.
 #[derive(Clone, Debug, Default)]
 pub struct RawTicks {
-    /// Number, time and record of each tick. Words past `len` ticks are left-overs.
+    /// A copy of the slot of each tick. Words past `len` ticks are left-overs.
     words: Vec<u64>,
     len: usize,
     record_size: usize,
@@ -49,10 +53,23 @@ impl RawTicks {
     /// The tick at `index`.
     #[inline(always)]
     pub fn get(&self, index: usize) -> RawTick<'_> {
-        let width = slot_width(self.record_size);
+        self.get_sized(index, self.record_size)
+    }
+
+    /// As [`Self::get`], for a caller that may know the size of a record at compile time.
+    #[inline(always)]
+    pub fn get_sized(&self, index: usize, record_size: usize) -> RawTick<'_> {
+        let width = slot_width(record_size);
         let words = &self.words[index * width..][..width];
-        let record = &bytemuck::cast_slice(&words[2..])[..self.record_size];
-        RawTick { number: words[0], time: words[1] as i64, record }
+        let record = &bytemuck::must_cast_slice(&words[SLOT_PREFIX..])[..record_size];
+        RawTick { number: unstamp(words[0]).0, time: words[1] as i64, record }
+    }
+
+    /// The number in row `index`, and whether the row is a tick rather than a mark.
+    #[inline(always)]
+    pub fn number(&self, index: usize) -> (u64, bool) {
+        let (number, cleared) = unstamp(self.words[index * slot_width(self.record_size)]);
+        (number, !cleared && number != 0)
     }
 
     /// Every tick, in order.
@@ -63,10 +80,16 @@ impl RawTicks {
     /// Adds a tick.
     #[inline]
     pub fn push(&mut self, tick: RawTick) {
-        let (prefix, record) = self.spare(self.record_size);
-        *prefix = [tick.number, tick.time as u64];
-        record.copy_from_slice(tick.record);
-        self.len += 1;
+        self.set(self.len, Newest { number: tick.number, time: Some(tick.time) }, tick.record);
+    }
+
+    /// Overwrites row `index`, or adds it if it is the next. With no time it becomes a mark.
+    #[inline]
+    pub fn set(&mut self, index: usize, newest: Newest, record: &[u8]) {
+        let (prefix, rest) = self.row(index, self.record_size).split_at_mut(SLOT_PREFIX);
+        prefix.copy_from_slice(&[stamp(newest.number, newest.time.is_none()), newest.time.unwrap_or(0) as u64]);
+        bytemuck::must_cast_slice_mut(rest)[..record.len()].copy_from_slice(record);
+        self.len = self.len.max(index + 1);
     }
 
     /// Adds a copy of ticks that it already has.
@@ -91,22 +114,30 @@ impl RawTicks {
         }
     }
 
-    /// The place of the next tick, which counts only after [`Self::keep_spare`]. The caller repeats
-    /// the record's size because it may know it at compile time.
+    /// Adds `count` rows for the caller to fill. It repeats the record's size, here and below,
+    /// because it may know it at compile time.
     #[inline(always)]
-    pub(super) fn spare(&mut self, record_size: usize) -> (&mut [u64; 2], &mut [u8]) {
+    pub(super) fn extend(&mut self, count: usize, record_size: usize) -> impl Iterator<Item = &mut [u64]> {
+        self.reserve(count);
+        let (start, width) = (self.len, slot_width(record_size));
+        self.len += count;
+        self.words[start * width..self.len * width].chunks_exact_mut(width)
+    }
+
+    /// A row, or the one after the last, which counts only after [`Self::keep_next`].
+    #[inline(always)]
+    pub(super) fn row(&mut self, index: usize, record_size: usize) -> &mut [u64] {
         let width = slot_width(record_size);
-        let start = self.len * width;
+        let start = index * width;
         if self.words.len() < start + width {
             self.reserve(1 + self.len / 8);
         }
-        let (prefix, record) =
-            self.words[start..][..width].split_first_chunk_mut().expect("a slot has a prefix");
-        (prefix, &mut bytemuck::cast_slice_mut(record)[..record_size])
+        &mut self.words[start..][..width]
     }
 
     #[inline(always)]
-    pub(super) fn keep_spare(&mut self) {
+    pub(super) fn keep_next(&mut self) {
         self.len += 1;
     }
 }
+

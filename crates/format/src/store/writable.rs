@@ -96,7 +96,7 @@ impl WritableStore {
         let offset = self.top();
         let top = offset.saturating_add(len.next_multiple_of(LINE));
         if top > self.region.known().len() {
-            self.region.grow(with_room(top, 16)).or_else(|_| self.region.grow(top))?;
+            self.region.grow(with_room(top, 32)).or_else(|_| self.region.grow(top))?;
         }
         self.set_header(header::TOP, top as u64);
         Ok(offset)
@@ -107,14 +107,14 @@ impl WritableStore {
         let series = self.spec.slots() as usize * slot_width(self.spec.schema.size());
         // A series that would not fit in the reserve anyway makes its own room.
         let top = self.top();
-        series < top / 8 && self.region.known().len() < with_room(top, 16)
+        series < top / 16 && self.region.known().len() < with_room(top, 32)
     }
 
     /// Lengthens the file before a writer has to, and returns the new words.
     pub fn reserve_ahead(&self) -> Result<Range<usize>> {
         let before = self.region.known().len();
         if self.is_nearly_full() {
-            self.region.grow(with_room(self.top(), 8))?;
+            self.region.grow(with_room(self.top(), 16))?;
         }
         Ok(before..self.region.known().len())
     }

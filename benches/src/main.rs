@@ -1,0 +1,19 @@
+//! ticksnap beside its peers, in one run. Arguments choose the rows whose names contain them.
+//!
+//! ```text
+//! cargo run --release -p ticksnap-benches [-- "by name" ...]
+//! ```
+
+mod one_core;
+mod report;
+mod stores;
+mod two_cores;
+mod workload;
+
+fn main() -> anyhow::Result<()> {
+    iceoryx2::prelude::set_log_level(iceoryx2::prelude::LogLevel::Error);
+    let mut report = report::Report::new(std::env::args().skip(1).collect());
+    two_cores::run(&mut report)?;
+    one_core::run(&mut report)?;
+    Ok(())
+}

@@ -1,0 +1,170 @@
+//! The cost of a write or a read with nobody at the other end.
+
+use std::hint::black_box;
+
+use anyhow::{Result, ensure};
+use ticksnap::{Cut, Selection};
+
+use crate::report::{Contender, Report, time};
+use crate::stores::iceoryx::Blackboard;
+use crate::stores::in_process::{Array, Papaya, SeqLocks};
+use crate::stores::lmdb::Lmdb;
+use crate::stores::ours::{ByHandle, ByName, Snapshot};
+use crate::stores::{Get, Put, Store};
+use crate::workload::{Quote, Tick, tickers};
+
+/// Operations in a round, for a contender that takes nanoseconds, or hundreds of them.
+pub const MANY: usize = 10_000_000;
+pub const FEW: usize = 200_000;
+
+pub fn writes<'a>(
+    name: &'a str,
+    mut store: impl Put + 'a,
+    symbols: usize,
+    operations: usize,
+) -> Contender<'a> {
+    let passes = operations.div_ceil(symbols);
+    Contender::new(name, move || {
+        time(passes * symbols, || write_passes(&mut store, symbols, passes))
+    })
+}
+
+pub fn reads<'a>(
+    name: &'a str,
+    mut store: impl Get + 'a,
+    symbols: usize,
+    operations: usize,
+) -> Contender<'a> {
+    let passes = operations.div_ceil(symbols);
+    Contender::new(name, move || {
+        time(passes * symbols, || read_passes(&mut store, symbols, passes))
+    })
+}
+
+#[inline(never)]
+pub fn write_passes(store: &mut impl Put, symbols: usize, passes: usize) -> Result<()> {
+    for pass in 0..passes {
+        for index in 0..symbols {
+            store.put(index, &Tick::numbered((pass + index) as u64))?;
+        }
+        black_box(&mut *store);
+    }
+    Ok(())
+}
+
+#[inline(never)]
+pub fn read_passes(store: &mut impl Get, symbols: usize, passes: usize) -> Result<()> {
+    let whole = Tick::whole();
+    for _ in 0..passes {
+        for index in 0..symbols {
+            ensure!(
+                store.get(index)?.is_some_and(|tick| tick.checksum() == whole),
+                "a tick is missing or torn"
+            );
+        }
+        black_box(&mut *store);
+    }
+    Ok(())
+}
+
+pub fn run(report: &mut Report) -> Result<()> {
+    by_handle(report, 100, "100")?;
+    by_handle(report, 10_000, "10,000")?;
+    by_name(report)?;
+    by_name_among_many(report)?;
+    cut(report)
+}
+
+fn by_handle(report: &mut Report, count: usize, label: &str) -> Result<()> {
+    let [write, read] = ["Write", "Read"].map(|verb| format!("{verb} by handle, {label} symbols"));
+    if !report.wants(&write) && !report.wants(&read) {
+        return Ok(());
+    }
+    let (snapshot, blackboard, seqlocks) =
+        (Snapshot::new(&tickers(count))?, Blackboard::new(count)?, SeqLocks::new(count));
+    let ours = ByHandle(&snapshot);
+    let writers = vec![
+        writes("ticksnap", ours.writer()?, count, MANY),
+        writes("iceoryx2 blackboard", blackboard.writer()?, count, MANY).target(2.0),
+        writes("seqlock crate", seqlocks.writer()?, count, MANY),
+        writes("plain array", Array::new(count), count, MANY),
+    ];
+    report.compare(&write, writers)?;
+    let readers = vec![
+        reads("ticksnap", ours.reader()?, count, MANY),
+        reads("iceoryx2 blackboard", blackboard.reader()?, count, MANY).target(2.0),
+        reads("seqlock crate", seqlocks.reader()?, count, MANY),
+        reads("plain array", Array::new(count), count, MANY),
+    ];
+    report.compare(&read, readers)
+}
+
+fn by_name(report: &mut Report) -> Result<()> {
+    let symbols = tickers(10_000);
+    let (snapshot, lmdb, count) = (Snapshot::new(&symbols)?, Lmdb::new(&symbols)?, symbols.len());
+    let ours = ByName(&snapshot);
+    let writers = vec![
+        writes("ticksnap", ours.writer()?, count, MANY),
+        writes("LMDB", lmdb.writer()?, count, FEW).target(25.0),
+    ];
+    report.compare("Write by name, 10,000 symbols", writers)?;
+    let readers = vec![
+        reads("ticksnap", ours.reader()?, count, MANY),
+        reads("LMDB", lmdb.reader()?, count, FEW).target(15.0),
+        reads("papaya", Papaya::new(&symbols), count, MANY / 4).target(1.5),
+    ];
+    report.compare("Read by name, 10,000 symbols", readers)
+}
+
+fn by_name_among_many(report: &mut Report) -> Result<()> {
+    let work = "Read by name, 1,000,000 symbols";
+    if !report.wants(work) {
+        return Ok(());
+    }
+    let symbols = tickers(1_000_000);
+    let (snapshot, lmdb, count) = (Snapshot::new(&symbols)?, Lmdb::new(&symbols)?, symbols.len());
+    let ours = ByName(&snapshot);
+    report.compare(
+        work,
+        vec![
+            reads("ticksnap", ours.reader()?, count, count),
+            reads("LMDB", lmdb.reader()?, count, count).target(8.0),
+        ],
+    )
+}
+
+/// LMDB's cursor visits rows where they lie. A cut copies them, so visiting them is a second pass.
+fn cut(report: &mut Report) -> Result<()> {
+    const CUTS: usize = 300;
+    let symbols = tickers(10_000);
+    let (snapshot, lmdb) = (Snapshot::new(&symbols)?, Lmdb::new(&symbols)?);
+    let (expected, whole): (usize, _) = (symbols.iter().map(String::len).sum(), Tick::whole());
+    let weigh = |symbol: &[u8], tick: Tick| if tick.checksum() == whole { symbol.len() } else { 0 };
+    let weigh_all = |cut: &Cut<Quote>| -> usize {
+        cut.iter().map(|(symbol, tick)| weigh(symbol.as_bytes(), Tick { time: tick.time, quote: tick.record })).sum()
+    };
+    for (work, visit) in [("Cut of 10,000 symbols, per row", false), ("Cut and then visit, per row", true)] {
+        let mut cut = snapshot.reader.cut()?;
+        let ours = Contender::new("ticksnap", || {
+            time(CUTS * symbols.len(), || {
+                for round in 1..=CUTS {
+                    snapshot.reader.cut_into(&Selection::all(), usize::MAX, black_box(&mut cut))?;
+                    ensure!(!(visit || round == CUTS) || weigh_all(&cut) == expected);
+                }
+                Ok(())
+            })
+        });
+        let theirs = Contender::new("LMDB cursor", || {
+            time(CUTS * symbols.len(), || {
+                for _ in 0..CUTS {
+                    let mut total = 0;
+                    lmdb.for_each(|symbol, tick| total += weigh(symbol, tick))?;
+                    ensure!(total == expected);
+                }
+                Ok(())
+            })
+        });
+        report.compare(work, vec![ours, theirs.target((!visit).then_some(3.0))])?;
+    }
+    Ok(())
+}

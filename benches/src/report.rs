@@ -1,0 +1,98 @@
+//! Timing contenders in turn, and printing how they compare.
+
+use std::time::Instant;
+
+use anyhow::Result;
+
+const ROUNDS: usize = 9;
+
+/// One side of a comparison. A round returns nanoseconds per operation.
+pub struct Contender<'a> {
+    name: &'a str,
+    target: Option<f64>,
+    round: Box<dyn FnMut() -> Result<f64> + 'a>,
+}
+
+impl<'a> Contender<'a> {
+    pub fn new(name: &'a str, round: impl FnMut() -> Result<f64> + 'a) -> Self {
+        Self { name, target: None, round: Box::new(round) }
+    }
+
+    /// How many times faster than this contender the first should be.
+    pub fn target(self, ratio: impl Into<Option<f64>>) -> Self {
+        Self { target: ratio.into(), ..self }
+    }
+}
+
+/// Nanoseconds per operation of `work`, which does `operations` of them.
+pub fn time(operations: usize, work: impl FnOnce() -> Result<()>) -> Result<f64> {
+    let start = Instant::now();
+    work()?;
+    Ok(start.elapsed().as_nanos() as f64 / operations as f64)
+}
+
+pub struct Report {
+    filters: Vec<String>,
+}
+
+impl Report {
+    pub fn new(filters: Vec<String>) -> Self {
+        println!("| Work | ticksnap | Beside | Its time | Ratio | Target | Chart |");
+        println!("|---|---:|---|---:|---:|---|---|");
+        Self { filters }
+    }
+
+    pub fn wants(&self, work: &str) -> bool {
+        self.filters.is_empty()
+            || self
+                .filters
+                .iter()
+                .any(|filter| work.to_lowercase().contains(&filter.to_lowercase()))
+    }
+
+    /// Runs the contenders in turn, after a round to warm up, and prints their medians. Ours is first.
+    pub fn compare(&mut self, work: &str, mut contenders: Vec<Contender>) -> Result<()> {
+        if !self.wants(work) {
+            return Ok(());
+        }
+        let mut rounds = vec![Vec::new(); contenders.len()];
+        for round in 0..=ROUNDS {
+            for (contender, times) in contenders.iter_mut().zip(&mut rounds) {
+                times.extend(Some((contender.round)()?).filter(|_| round > 0));
+            }
+        }
+        let medians: Vec<f64> = rounds.iter_mut().map(|times| median(times)).collect();
+        for (peer, &theirs) in contenders.iter().zip(&medians).skip(1) {
+            self.row(work, medians[0], peer.name, theirs, peer.target);
+        }
+        Ok(())
+    }
+
+    /// Prints one comparison of two times in nanoseconds.
+    pub fn row(&mut self, work: &str, ours: f64, peer: &str, theirs: f64, target: Option<f64>) {
+        let ratio = theirs / ours;
+        let verdict = target.map_or(String::new(), |target| {
+            format!("{target}x {}", if ratio >= target { "met" } else { "**missed**" })
+        });
+        // Three marks for each doubling: full where we lead, light where we trail.
+        let chart = if ratio >= 1.0 { "█" } else { "░" }
+            .repeat((ratio.log2().abs() * 3.0).round().min(30.0) as usize);
+        println!(
+            "| {work} | {} | {peer} | {} | {ratio:.2}x | {verdict} | {chart} |",
+            duration(ours),
+            duration(theirs)
+        );
+    }
+}
+
+pub fn median(times: &mut [f64]) -> f64 {
+    times.sort_by(f64::total_cmp);
+    times[times.len() / 2]
+}
+
+pub fn duration(nanoseconds: f64) -> String {
+    let units = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")].into_iter();
+    let (size, unit) = units.clone().find(|&(size, _)| nanoseconds >= size).unwrap_or((1.0, "ns"));
+    let value = nanoseconds / size;
+    format!("{value:.*} {unit}", if value < 10.0 { 2 } else { usize::from(value < 100.0) })
+}

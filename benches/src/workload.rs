@@ -1,0 +1,97 @@
+//! The ticks, symbols and folders that every contender gets.
+
+use anyhow::Result;
+use bytemuck::{Pod, Zeroable};
+use iceoryx2::prelude::ZeroCopySend;
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+use tempfile::TempDir;
+use ticksnap::Database;
+
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable, ZeroCopySend, ticksnap::Tick)]
+#[repr(C)]
+pub struct Quote {
+    pub bid: f64,
+    pub ask: f64,
+    pub bid_size: u64,
+    pub ask_size: u64,
+    pub sequence: u64,
+    pub flags: u64,
+}
+
+/// The 56 bytes that a peer stores.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable, ZeroCopySend)]
+#[repr(C)]
+pub struct Tick {
+    pub time: i64,
+    pub quote: Quote,
+}
+
+impl Tick {
+    #[inline(always)]
+    pub fn numbered(sequence: u64) -> Self {
+        Self {
+            time: sequence as i64,
+            quote: Quote {
+                bid: 189.5,
+                ask: 189.52,
+                bid_size: 100,
+                ask_size: 300,
+                sequence,
+                flags: 1,
+            },
+        }
+    }
+
+    /// Depends on every word, so that no part of a read can be optimised away.
+    #[inline(always)]
+    pub fn checksum(&self) -> u64 {
+        bytemuck::cast_ref::<_, [u64; 7]>(self).iter().fold(0, |sum, word| sum ^ word)
+    }
+
+    /// The checksum of every whole tick.
+    pub fn whole() -> u64 {
+        Self::numbered(0).checksum()
+    }
+}
+
+/// Distinct tickers of three to five letters.
+pub fn tickers(count: usize) -> Vec<String> {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut seen = std::collections::HashSet::new();
+    let candidates = std::iter::repeat_with(|| {
+        (0..[3, 4, 4, 5][random.usize(..4)]).map(|_| random.uppercase()).collect::<String>()
+    });
+    candidates.filter(|ticker| seen.insert(ticker.clone())).take(count).collect()
+}
+
+/// Every index below `count`, in an order that no prefetcher can guess.
+pub fn shuffled(count: usize) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..count).collect();
+    fastrand::Rng::with_seed(2).shuffle(&mut order);
+    order
+}
+
+/// Live files on tmpfs, where the peers keep theirs too, and checkpoints on disk.
+pub struct Scratch {
+    pub tmpfs: TempDir,
+    pub disk: TempDir,
+}
+
+impl Scratch {
+    pub fn new() -> Result<Self> {
+        Ok(Self { tmpfs: TempDir::new_in("/dev/shm")?, disk: TempDir::new_in("/var/tmp")? })
+    }
+
+    pub fn database(&self) -> Database {
+        Database::new("BENCH", self.tmpfs.path()).with_checkpoint_dir(self.disk.path())
+    }
+}
+
+/// Pins this thread to the first or the second of the cores that it may use.
+pub fn pin(side: usize) -> Result<()> {
+    let allowed = sched_getaffinity(None)?;
+    let core = (0..CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core)).nth(side);
+    let mut only = CpuSet::new();
+    only.set(core.ok_or_else(|| anyhow::anyhow!("the benchmarks need two cores"))?);
+    Ok(sched_setaffinity(None, &only)?)
+}

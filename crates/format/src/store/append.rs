@@ -1,0 +1,183 @@
+//! The write path.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+use super::{DEDUP_RESET, SeriesAt, WritableStore};
+use crate::layout::{JOURNAL_PREFIX, header, series};
+use crate::protocol::{Entry, Journal, Ring, Slot};
+use crate::region::Pinned;
+use crate::spec::{entry_width, slot_width};
+use crate::sync::less_likely;
+use crate::{Result, limits};
+
+/// Writes one lane, and the series that it has claimed.
+///
+/// A write is a few dozen instructions, so everything that it needs is kept here by address. The
+/// number of each series is private too, so that a write never loads a line that readers poll.
+pub struct Appender {
+    /// Keeps every pinned word mapped.
+    store: Arc<WritableStore>,
+    journal: Pinned,
+    journal_mask: u32,
+    slots: u32,
+    record_size: usize,
+    /// The same if there are two slots, and otherwise a size that no slice has: two tests in one.
+    pair_record_size: usize,
+    /// By series id.
+    claimed: Vec<Claimed>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Claimed {
+    /// A ring of `slots` slots, unless the series is not this lane's.
+    ring: Option<Pinned>,
+    number: u64,
+}
+
+impl Appender {
+    /// Takes lane `index`, adding it if it is the next. No other thread may hold it, or be adding
+    /// a lane or a series.
+    pub fn new(store: Arc<WritableStore>, index: usize) -> Result<Self> {
+        store.add_lanes(index + 1)?;
+        let (offset, len) = (store.lane(index)?.offset, store.journal_len());
+        store.region.populate(offset..offset + len, true);
+        Ok(Self {
+            journal: Pinned::new(store.region.words(offset, len)?),
+            journal_mask: store.spec.journal_ticks - 1,
+            slots: store.spec.slots(),
+            record_size: store.spec.schema.size(),
+            pair_record_size: if store.spec.slots() == 2 { store.spec.schema.size() } else { usize::MAX },
+            claimed: Vec::new(),
+            store,
+        })
+    }
+
+    /// The file that it writes.
+    #[inline(always)]
+    pub fn store(&self) -> &WritableStore {
+        &self.store
+    }
+
+    /// Makes a series this lane's. No other lane may have it.
+    pub fn claim(&mut self, at: SeriesAt) -> Result<()> {
+        if at.slots != self.slots {
+            return Err(self.store.damaged("a series has the wrong number of slots"));
+        }
+        let ring = self.store.ring(at, self.record_size);
+        if self.claimed.len() <= at.id as usize {
+            self.claimed.resize(at.id as usize + 1, Claimed::default());
+        }
+        self.claimed[at.id as usize] = Claimed { ring: Some(Pinned::new(ring.words)), number: ring.newest() };
+        Ok(())
+    }
+
+    /// The number of the last change to a series, if it is this lane's.
+    #[inline(always)]
+    pub fn number(&self, id: u32) -> Option<u64> {
+        self.claimed.get(id as usize).and_then(|claimed| claimed.ring.map(|_| claimed.number))
+    }
+
+    /// Appends a tick or, with no time, a clear. Does nothing, and returns `false`, unless the
+    /// series is this lane's and the record has the schema's size.
+    #[inline(always)]
+    pub fn append(&mut self, id: u32, time: Option<i64>, record: &[u8]) -> bool {
+        // The same call twice: the compiler makes a shorter one for the default of two slots.
+        if self.pair_record_size == record.len() {
+            return self.append_among(2, id, time, record);
+        }
+        less_likely();
+        self.record_size == record.len() && self.append_among(self.slots, id, time, record)
+    }
+
+    #[inline(always)]
+    fn append_among(&mut self, slots: u32, id: u32, time: Option<i64>, record: &[u8]) -> bool {
+        let Some(Claimed { ring: Some(ring), number }) = self.claimed.get_mut(id as usize) else { return false };
+        *number += 1;
+        let (ring, number) = (*ring, *number);
+        let entry = Entry { series: id.into(), number, cleared: time.is_none(), time: time.unwrap_or(0) };
+        self.journal(record.len()).write(Some(self.ring(ring, slots, record.len())), entry, record);
+        true
+    }
+
+    /// Copies the newest record of a series of this lane, and returns its time if it has one.
+    #[inline(always)]
+    pub fn newest(&self, id: u32, record: &mut [u8]) -> Option<i64> {
+        let Claimed { ring, number } = *self.claimed.get(id as usize)?;
+        match self.ring(ring?, self.slots, self.record_size).read(number, record) {
+            Slot::Tick { time } => Some(time),
+            Slot::Nothing | Slot::Overwritten => None,
+        }
+    }
+
+    /// Makes the next tick of every series pass dedup.
+    pub fn reset_dedup(&mut self) {
+        self.store.header_word(header::DEDUP_EPOCH).fetch_add(1, Release);
+        let entry = Entry { series: DEDUP_RESET, number: 0, cleared: false, time: 0 };
+        self.journal(self.record_size).write(None, entry, &[]);
+    }
+
+    /// `ring` is a claimed one. The other two are this appender's own, perhaps as constants.
+    #[inline(always)]
+    fn ring(&self, ring: Pinned, slots: u32, record_size: usize) -> Ring<'_> {
+        debug_assert_eq!((slots, record_size), (self.slots, self.record_size));
+        let width = slot_width(record_size);
+        // SAFETY: `claim` pinned a head and this many slots, in the region of `self.store`.
+        let words = unsafe { ring.words(1 + slots as usize * width) };
+        Ring { words, slots: slots.into(), width }
+    }
+
+    /// `record_size` is this appender's own, perhaps as a constant.
+    #[inline(always)]
+    fn journal(&self, record_size: usize) -> Journal<'_> {
+        debug_assert_eq!(record_size, self.record_size);
+        let width = entry_width(record_size);
+        // SAFETY: `new` pinned the prefix and this many entries, in the region of `self.store`.
+        let words = unsafe { self.journal.words(JOURNAL_PREFIX + (self.journal_mask as usize + 1) * width) };
+        Journal { prepared: &words[0], words: &words[JOURNAL_PREFIX..], mask: self.journal_mask, width }
+    }
+}
+
+impl WritableStore {
+    /// Makes sure that there are `count` lanes. No other thread may be adding a lane or a series.
+    pub fn add_lanes(&self, count: usize) -> Result<()> {
+        limits::LANES.check(count)?;
+        for index in self.lane_count()..count {
+            self.set_header(header::JOURNALS + index, self.allocate(self.journal_len())? as u64);
+            self.set_header(header::LANES, index as u64 + 1);
+        }
+        Ok(())
+    }
+
+    /// Whether the last change of a series, `number`, came after the last `reset_dedup`.
+    #[inline]
+    pub fn counts_for_dedup(&self, at: SeriesAt, number: u64) -> bool {
+        let floor = self.dedup_floor(at);
+        if floor == u64::MAX {
+            self.set_dedup_floor(at, number);
+        }
+        number > floor
+    }
+
+    pub(super) fn set_dedup_floor(&self, at: SeriesAt, floor: u64) {
+        // The floor goes first: a kill in between only makes the next writer do this again.
+        self.series_word(at, series::DEDUP_FLOOR).store(floor, Relaxed);
+        self.series_word(at, series::DEDUP_EPOCH).store(self.header(header::DEDUP_EPOCH), Release);
+    }
+
+    /// Finishes the write that each lane's last writer may have been killed in.
+    pub(super) fn finish_writes(&self) -> Result<()> {
+        let mut record = vec![0; self.spec.schema.size()];
+        for lane in self.lanes()? {
+            let position = lane.last_prepared(self);
+            if lane.is_published(self, position) {
+                continue;
+            }
+            let entry = lane.read(self, position, &mut record);
+            let entry = entry.ok_or_else(|| self.damaged("its journal has the wrong stamp"))?;
+            let at = (entry.series != DEDUP_RESET).then(|| self.series(entry.series)).transpose()?;
+            lane.of(self).finish(position, at.map(|at| self.ring(at, record.len())), entry, &record);
+        }
+        Ok(())
+    }
+}
