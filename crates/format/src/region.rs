@@ -52,6 +52,8 @@ impl Region {
     pub fn known(&self) -> &[AtomicU64] {
         let len = self.len.load(Acquire);
         let base = self.base.load(Acquire);
+        // SAFETY: it starts out dangling, and no mapping is at null. Saying so saves each read a test.
+        unsafe { std::hint::assert_unchecked(!base.is_null()) };
         // SAFETY: `base` is at least as new as `len`, so its mapping covers `len` words of the file,
         // and it lives as long as `self`. Any bits are a valid `AtomicU64`, whoever changes them.
         unsafe { std::slice::from_raw_parts(base, len) }
