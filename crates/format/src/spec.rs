@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::layout::LINE;
 use crate::protocol::{ENTRY_PREFIX, SLOT_PREFIX};
 use crate::{Error, Result, Schema, limits};
 
@@ -144,8 +145,9 @@ pub(crate) const fn slot_width(size: usize) -> usize {
     SLOT_PREFIX + size.div_ceil(8)
 }
 
-/// Words in a journal entry whose record has `size` bytes.
+/// Words in a journal entry whose record has `size` bytes. No two entries share a cache line, so
+/// a follower that waits for one does not fight the writer for the one before.
 #[inline(always)]
 pub(crate) const fn entry_width(size: usize) -> usize {
-    ENTRY_PREFIX + size.div_ceil(8)
+    (ENTRY_PREFIX + size.div_ceil(8)).next_multiple_of(LINE)
 }

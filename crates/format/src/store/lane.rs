@@ -56,7 +56,7 @@ impl Lane {
     #[inline(always)]
     pub fn poll(self, store: &Store, position: u64, record: &mut [u8]) -> Option<Option<Entry>> {
         let journal = self.sized(store, record.len());
-        // An entry spans two cache lines. Asking for both overlaps their misses.
+        // An entry may span two cache lines. Asking for both overlaps their misses.
         prefetch(&journal.entry(position)[journal.width - 1]);
         journal.is_published(position).then(|| journal.read(position, record))
     }
