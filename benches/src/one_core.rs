@@ -141,9 +141,15 @@ fn cut(report: &mut Report) -> Result<()> {
     let (expected, whole): (usize, _) = (symbols.iter().map(String::len).sum(), Tick::whole());
     let weigh = |symbol: &[u8], tick: Tick| if tick.checksum() == whole { symbol.len() } else { 0 };
     let weigh_all = |cut: &Cut<Quote>| -> usize {
-        cut.iter().map(|(symbol, tick)| weigh(symbol.as_bytes(), Tick { time: tick.time, quote: tick.record })).sum()
+        cut.iter()
+            .map(|(symbol, tick)| {
+                weigh(symbol.as_bytes(), Tick { time: tick.time, quote: tick.record })
+            })
+            .sum()
     };
-    for (work, visit) in [("Cut of 10,000 symbols, per row", false), ("Cut and then visit, per row", true)] {
+    for (work, visit) in
+        [("Cut of 10,000 symbols, per row", false), ("Cut and then visit, per row", true)]
+    {
         let mut cut = snapshot.reader.cut()?;
         let ours = Contender::new("ticksnap", || {
             time(CUTS * symbols.len(), || {

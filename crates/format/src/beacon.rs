@@ -25,7 +25,11 @@ impl Beacon {
         let region = Region::map(file, path, false)?;
         Ok(match region.known() {
             [] => Self::missing(),
-            words => Self { word: Pinned::new(words), first_signal: acquire(&words[0]), mapping: Some(region) },
+            words => Self {
+                word: Pinned::new(words),
+                first_signal: acquire(&words[0]),
+                mapping: Some(region),
+            },
         })
     }
 

@@ -243,6 +243,11 @@ impl Journal<'_> {
         load_bytes(&words[ENTRY_PREFIX..], record);
         let found = validate(&words[0]);
         let (number, cleared) = unstamp(stamp);
-        (found == whole(position) || found == busy(position)).then_some(Entry { series, number, cleared, time: time as i64 })
+        (found == whole(position) || found == busy(position)).then_some(Entry {
+            series,
+            number,
+            cleared,
+            time: time as i64,
+        })
     }
 }

@@ -87,7 +87,10 @@ fn load_line(words: &[AtomicU64], bytes: &mut [u8]) {
     }
     if !len.is_multiple_of(8) {
         let word = words[len / 8].load(Ordering::Relaxed);
-        bytes[len / 8 * 8..].iter_mut().enumerate().for_each(|(at, byte)| *byte = (word >> (8 * at)) as u8);
+        bytes[len / 8 * 8..]
+            .iter_mut()
+            .enumerate()
+            .for_each(|(at, byte)| *byte = (word >> (8 * at)) as u8);
     }
 }
 
@@ -98,7 +101,8 @@ pub(crate) fn padded_word(bytes: &[u8]) -> u64 {
     if let Some(word) = bytes.first_chunk() {
         u64::from_le_bytes(*word)
     } else if let (Some(low), Some(high)) = (bytes.first_chunk(), bytes.last_chunk()) {
-        u64::from(u32::from_le_bytes(*low)) | u64::from(u32::from_le_bytes(*high)) << (8 * (len - 4))
+        u64::from(u32::from_le_bytes(*low))
+            | u64::from(u32::from_le_bytes(*high)) << (8 * (len - 4))
     } else if len > 0 {
         let byte = |at: usize| u64::from(bytes[at]) << (8 * at);
         byte(0) | byte(len / 2) | byte(len - 1)

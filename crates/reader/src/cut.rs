@@ -61,7 +61,11 @@ impl<R: Record> Cut<R> {
     /// The series that have ticks. Symbols and groups come in order of first appearance.
     #[inline]
     pub fn series(&self) -> impl Iterator<Item = CutSeries<'_, R>> + Clone {
-        let all = self.catalog.in_reading_order().map(|index| CutSeries { cut: self, index, rows: self.rows.of(index) });
+        let all = self.catalog.in_reading_order().map(|index| CutSeries {
+            cut: self,
+            index,
+            rows: self.rows.of(index),
+        });
         all.filter(|series| !series.rows.is_empty())
     }
 
@@ -187,7 +191,8 @@ impl<R: Record> Cut<R> {
             let Some(index) = catalog.index_of(changes[0].0.series) else { continue };
             let number = self.rows.number(index);
             let changes = &changes[changes.partition_point(|(entry, _)| entry.number <= number)..];
-            if changes.last().is_some_and(|(last, _)| last.number != number + changes.len() as u64) {
+            if changes.last().is_some_and(|(last, _)| last.number != number + changes.len() as u64)
+            {
                 return false;
             }
             self.rows.advance(index, changes, &late.ticks);
@@ -239,4 +244,3 @@ impl<'a, R: Record> CutSeries<'a, R> {
         self.rows.clone().map(move |row| ticks.get_sized(row, size))
     }
 }
-

@@ -146,7 +146,11 @@ impl<R: Record> Reader<R> {
     /// The newest tick of a symbol, in a snapshot without groups.
     #[inline(always)]
     pub fn latest(&self, symbol: &str) -> Result<Option<Stamped<R>>> {
-        series::latest(&self.snapshot, |store, record| store.try_latest_of(symbol, record), || self.find(symbol))
+        series::latest(
+            &self.snapshot,
+            |store, record| store.try_latest_of(symbol, record),
+            || self.find(symbol),
+        )
     }
 
     #[inline]
@@ -207,6 +211,12 @@ impl<R: Record> Reader<R> {
             }
             Ok(symbols)
         })
+    }
+
+    /// As [`Self::symbols`], each in the form `DB::SYMBOL`.
+    pub fn find_symbols(&self, selection: &Selection) -> Result<Vec<String>> {
+        let database = self.place().database().name();
+        Ok(self.symbols(selection)?.iter().map(|symbol| format!("{database}::{symbol}")).collect())
     }
 
     /// Every series as it was after some prefix of each writer's ticks.

@@ -79,8 +79,10 @@ impl Rows {
             let newest = Newest { number: last.number, time: (!last.cleared).then_some(last.time) };
             return self.ticks.set(index, newest, late.get(last_tick).record);
         }
-        let after_clear = changes.iter().rposition(|(entry, _)| entry.cleared).map(|clear| clear + 1);
-        let new = &changes[after_clear.unwrap_or(0).max(changes.len().saturating_sub(self.depth))..];
+        let after_clear =
+            changes.iter().rposition(|(entry, _)| entry.cleared).map(|clear| clear + 1);
+        let new =
+            &changes[after_clear.unwrap_or(0).max(changes.len().saturating_sub(self.depth))..];
         let (old, start) = (self.of(index), self.ticks.len());
         if after_clear.is_none() {
             self.ticks.repeat(old.end - old.len().min(self.depth - new.len())..old.end);

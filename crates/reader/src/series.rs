@@ -110,9 +110,7 @@ pub(crate) fn latest<R: Record>(
     let store = snapshot.store();
     if snapshot.is_undisturbed() {
         let mut record = R::blank(&store.spec().schema);
-        if let Some(Newest { number, time: Some(time) }) =
-            attempt(store, record.as_bytes_mut())
-        {
+        if let Some(Newest { number, time: Some(time) }) = attempt(store, record.as_bytes_mut()) {
             return Ok(Some(Stamped { time, number, record }));
         }
     }

@@ -116,14 +116,18 @@ impl LaneWriter {
     /// The whole of a common write. `false` means that nothing was done: call [`Self::write_to`].
     #[inline(always)]
     pub fn try_write_to(&mut self, series: SeriesId, time: i64, record: &[u8]) -> bool {
-        self.fast_gate.admits(series.incarnation) && self.appender.append(series.id, Some(time), record)
+        self.fast_gate.admits(series.incarnation)
+            && self.appender.append(series.id, Some(time), record)
     }
 
     /// The whole of a common write. `false` means that nothing was done: call [`Self::write`].
     #[inline(always)]
     pub fn try_write(&mut self, symbol: &str, time: i64, record: &[u8]) -> bool {
         let store = self.store();
-        store.try_id_of(symbol).map(|id| SeriesId { incarnation: store.incarnation(), id }).is_some_and(|series| self.try_write_to(series, time, record))
+        store
+            .try_id_of(symbol)
+            .map(|id| SeriesId { incarnation: store.incarnation(), id })
+            .is_some_and(|series| self.try_write_to(series, time, record))
     }
 
     #[inline(never)]
@@ -139,7 +143,9 @@ impl LaneWriter {
             let store = self.appender.store();
             store.grouping().pack(record, &mut self.group);
             if !store.is_in_group(self.located[series.index()], &self.group) {
-                return Err(store.grouping().error("a tick must have the group of the series it is written to"));
+                return Err(store
+                    .grouping()
+                    .error("a tick must have the group of the series it is written to"));
             }
         }
         Ok(self.append(series, time, record))
@@ -204,7 +210,9 @@ impl LaneWriter {
         if series.incarnation != self.store().incarnation() {
             return Err(Error::StaleHandle);
         }
-        if self.appender.number(series.id).is_none() && self.claim(self.key(series, &mut Vec::new())?)? != series {
+        if self.appender.number(series.id).is_none()
+            && self.claim(self.key(series, &mut Vec::new())?)? != series
+        {
             return Err(self.store().damaged("two of its series have one key"));
         }
         Ok(())
@@ -235,7 +243,12 @@ impl LaneWriter {
     #[cold]
     pub fn may_start_from_nulls(&self, series: SeriesId) -> Result<()> {
         let spec = self.store().spec();
-        if spec.schema.fields().iter().all(|field| field.nullable || spec.group_by.contains(&field.name)) {
+        if spec
+            .schema
+            .fields()
+            .iter()
+            .all(|field| field.nullable || spec.group_by.contains(&field.name))
+        {
             return Ok(());
         }
         Err(Error::NothingToUpdate { symbol: self.key(series, &mut Vec::new())?.symbol.into() })
@@ -245,7 +258,10 @@ impl LaneWriter {
     pub fn clear(&mut self, series: &[SeriesId]) -> Result<usize> {
         series.iter().try_for_each(|&series| self.adopt(series))?;
         self.newest.fill(0);
-        let mut clear = |id| self.appender.newest(id, &mut []).is_some() && self.appender.append(id, None, &self.newest);
+        let mut clear = |id| {
+            self.appender.newest(id, &mut []).is_some()
+                && self.appender.append(id, None, &self.newest)
+        };
         Ok(series.iter().filter(|series| clear(series.id)).count())
     }
 

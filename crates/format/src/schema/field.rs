@@ -111,7 +111,9 @@ impl Field {
     fn refuse(&self, value: &Value) -> Error {
         let reason = match value {
             Value::Null => format!("it is null, and {} is not nullable", self.ty),
-            Value::Str(text) if text.contains('\0') => format!("{value} has a NUL character"),
+            Value::Str(text) if text.contains('\0') => {
+                format!("{value} has a NUL character, which {} cannot hold", self.ty)
+            }
             _ => format!("{value} does not fit {} exactly", self.ty),
         };
         Error::DoesNotFit { field: self.name.clone(), reason }

@@ -29,7 +29,11 @@ pub trait Record: Clone {
     /// the compiler cannot keep a value in registers once its address has been handed out.
     #[inline(always)]
     fn lend<T>(&self, act: impl FnOnce(&[u8]) -> T) -> T {
-        if std::mem::needs_drop::<Self>() || size_of::<Self>() > 128 { act(self.as_bytes()) } else { act(self.clone().as_bytes()) }
+        if std::mem::needs_drop::<Self>() || size_of::<Self>() > 128 {
+            act(self.as_bytes())
+        } else {
+            act(self.clone().as_bytes())
+        }
     }
     /// The record as it is stored, to be overwritten.
     fn as_bytes_mut(&mut self) -> &mut [u8];

@@ -47,7 +47,11 @@ impl Appender {
             journal_mask: store.spec.journal_ticks - 1,
             slots: store.spec.slots(),
             record_size: store.spec.schema.size(),
-            pair_record_size: if store.spec.slots() == 2 { store.spec.schema.size() } else { usize::MAX },
+            pair_record_size: if store.spec.slots() == 2 {
+                store.spec.schema.size()
+            } else {
+                usize::MAX
+            },
             claimed: Vec::new(),
             store,
         })
@@ -68,7 +72,8 @@ impl Appender {
         if self.claimed.len() <= at.id as usize {
             self.claimed.resize(at.id as usize + 1, Claimed::default());
         }
-        self.claimed[at.id as usize] = Claimed { ring: Some(Pinned::new(ring.words)), number: ring.newest() };
+        self.claimed[at.id as usize] =
+            Claimed { ring: Some(Pinned::new(ring.words)), number: ring.newest() };
         Ok(())
     }
 
@@ -92,10 +97,13 @@ impl Appender {
 
     #[inline(always)]
     fn append_among(&mut self, slots: u32, id: u32, time: Option<i64>, record: &[u8]) -> bool {
-        let Some(Claimed { ring: Some(ring), number }) = self.claimed.get_mut(id as usize) else { return false };
+        let Some(Claimed { ring: Some(ring), number }) = self.claimed.get_mut(id as usize) else {
+            return false;
+        };
         *number += 1;
         let (ring, number) = (*ring, *number);
-        let entry = Entry { series: id.into(), number, cleared: time.is_none(), time: time.unwrap_or(0) };
+        let entry =
+            Entry { series: id.into(), number, cleared: time.is_none(), time: time.unwrap_or(0) };
         self.journal(record.len()).write(Some(self.ring(ring, slots, record.len())), entry, record);
         true
     }
@@ -133,8 +141,15 @@ impl Appender {
         debug_assert_eq!(record_size, self.record_size);
         let width = entry_width(record_size);
         // SAFETY: `new` pinned the prefix and this many entries, in the region of `self.store`.
-        let words = unsafe { self.journal.words(JOURNAL_PREFIX + (self.journal_mask as usize + 1) * width) };
-        Journal { prepared: &words[0], words: &words[JOURNAL_PREFIX..], mask: self.journal_mask, width }
+        let words = unsafe {
+            self.journal.words(JOURNAL_PREFIX + (self.journal_mask as usize + 1) * width)
+        };
+        Journal {
+            prepared: &words[0],
+            words: &words[JOURNAL_PREFIX..],
+            mask: self.journal_mask,
+            width,
+        }
     }
 }
 
@@ -175,8 +190,14 @@ impl WritableStore {
             }
             let entry = lane.read(self, position, &mut record);
             let entry = entry.ok_or_else(|| self.damaged("its journal has the wrong stamp"))?;
-            let at = (entry.series != DEDUP_RESET).then(|| self.series(entry.series)).transpose()?;
-            lane.of(self).finish(position, at.map(|at| self.ring(at, record.len())), entry, &record);
+            let at =
+                (entry.series != DEDUP_RESET).then(|| self.series(entry.series)).transpose()?;
+            lane.of(self).finish(
+                position,
+                at.map(|at| self.ring(at, record.len())),
+                entry,
+                &record,
+            );
         }
         Ok(())
     }

@@ -34,9 +34,15 @@ impl Store {
     }
 
     /// The words of a series' symbol, and those of its group.
-    pub(super) fn key_words(&self, at: SeriesAt, symbol_len: usize) -> Result<(&[AtomicU64], &[AtomicU64])> {
+    pub(super) fn key_words(
+        &self,
+        at: SeriesAt,
+        symbol_len: usize,
+    ) -> Result<(&[AtomicU64], &[AtomicU64])> {
         let words = self.region.known().get(self.key_range(at, symbol_len));
-        Ok(words.ok_or_else(|| self.damaged("a key lies outside it"))?.split_at(symbol_len.div_ceil(8)))
+        Ok(words
+            .ok_or_else(|| self.damaged("a key lies outside it"))?
+            .split_at(symbol_len.div_ceil(8)))
     }
 
     /// The series at `offset` and the length of its symbol. All its slots are known to be mapped.
@@ -118,5 +124,6 @@ impl Store {
 fn holds(words: &[AtomicU64], bytes: &[u8]) -> bool {
     let (whole, rest) = bytes.as_chunks();
     words.iter().zip(whole).all(|(word, bytes)| word.load(Relaxed) == u64::from_le_bytes(*bytes))
-        && (rest.is_empty() || words.get(whole.len()).is_some_and(|word| word.load(Relaxed) == padded_word(rest)))
+        && (rest.is_empty()
+            || words.get(whole.len()).is_some_and(|word| word.load(Relaxed) == padded_word(rest)))
 }

@@ -26,8 +26,12 @@ pub(super) enum Probe<'a> {
 fn short_fingerprint(symbol: &[u8]) -> Option<u64> {
     let len = symbol.len();
     let (low, high) = match (symbol.first_chunk(), symbol.last_chunk()) {
-        (Some(first), Some(last)) if len <= 7 => (u32::from_le_bytes(*first), u32::from_le_bytes(*last) & !0xff),
-        _ if (1..=3).contains(&len) => (u32::from_le_bytes([symbol[0], symbol[len / 2], symbol[len - 1], 0]), 0),
+        (Some(first), Some(last)) if len <= 7 => {
+            (u32::from_le_bytes(*first), u32::from_le_bytes(*last) & !0xff)
+        }
+        _ if (1..=3).contains(&len) => {
+            (u32::from_le_bytes([symbol[0], symbol[len / 2], symbol[len - 1], 0]), 0)
+        }
         _ => return None,
     };
     Some(u64::from(low) | u64::from(high | len as u32) << 32)
@@ -59,7 +63,13 @@ impl Store {
         let line = words.get(start..start + LINE)?;
         let keys = [0, 2, 4, 6].map(|word| line[word].load(Relaxed));
         fence(Acquire);
-        let pick = |found, bucket: usize| select_unpredictable(keys[bucket] == fingerprint, line[2 * bucket + 1].load(Relaxed), found);
+        let pick = |found, bucket: usize| {
+            select_unpredictable(
+                keys[bucket] == fingerprint,
+                line[2 * bucket + 1].load(Relaxed),
+                found,
+            )
+        };
         let found = pick(pick(pick(pick(0, 0), 1), 2), 3);
         (found != 0).then(|| Bucket::unpack(found))
     }
@@ -77,14 +87,20 @@ impl Store {
     fn fingerprint(&self, key: Key) -> u64 {
         let hash = |bytes| rapidhash_v3_inline::<true, true, false>(bytes, &self.secrets);
         let marked = |hash: u64, mark: u64| hash & !(0xff << 32) | mark << 32;
-        let symbol = short_fingerprint(key.symbol.as_bytes()).unwrap_or_else(|| marked(hash(key.symbol.as_bytes()), 0xfe));
-        if key.group.is_empty() { symbol } else { marked(symbol.rotate_left(8) ^ hash(key.group), 0xff) }
+        let symbol = short_fingerprint(key.symbol.as_bytes())
+            .unwrap_or_else(|| marked(hash(key.symbol.as_bytes()), 0xfe));
+        if key.group.is_empty() {
+            symbol
+        } else {
+            marked(symbol.rotate_left(8) ^ hash(key.group), 0xff)
+        }
     }
 
     /// The words of the table that `table`, a word of the header, describes.
     #[inline(always)]
     pub(super) fn table_words(&self, table: u64) -> Result<&[AtomicU64]> {
-        self.region.words((table >> 6) as usize, ((u64::MAX >> (table & 63)) as usize).saturating_add(1))
+        self.region
+            .words((table >> 6) as usize, ((u64::MAX >> (table & 63)) as usize).saturating_add(1))
     }
 
     #[inline(always)]
@@ -93,10 +109,12 @@ impl Store {
         let (words, fingerprint) = (self.table_words(table)?, self.fingerprint(key));
         let home = self.home(table, fingerprint);
         for step in 0..words.len() / Bucket::WORDS {
-            let bucket = &words[(home + step * Bucket::WORDS) & (words.len() - 1)..][..Bucket::WORDS];
+            let bucket =
+                &words[(home + step * Bucket::WORDS) & (words.len() - 1)..][..Bucket::WORDS];
             let found = acquire(&bucket[0]);
             if found == fingerprint {
-                let (at, symbol_len) = self.series_at(Bucket::unpack(bucket[1].load(Relaxed)).offset)?;
+                let (at, symbol_len) =
+                    self.series_at(Bucket::unpack(bucket[1].load(Relaxed)).offset)?;
                 if symbol_len == key.symbol.len() && self.has_key(self.region.known(), at, key) {
                     return Ok(Probe::Found(at));
                 }
@@ -119,7 +137,9 @@ mod tests {
         let mut seen = HashSet::new();
         for len in 1..=7 {
             for digits in 0..3u32.pow(len) {
-                let symbol: Vec<u8> = (0..len).map(|at| [0, b'A', 0xc3][(digits / 3u32.pow(at) % 3) as usize]).collect();
+                let symbol: Vec<u8> = (0..len)
+                    .map(|at| [0, b'A', 0xc3][(digits / 3u32.pow(at) % 3) as usize])
+                    .collect();
                 assert!(seen.insert(short_fingerprint(&symbol).unwrap()), "{symbol:?}");
             }
         }

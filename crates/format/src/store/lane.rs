@@ -20,7 +20,12 @@ impl Lane {
     #[inline(always)]
     fn sized(self, store: &Store, record_size: usize) -> Journal<'_> {
         let (prefix, words) = store.region.known()[self.offset..].split_at(JOURNAL_PREFIX);
-        Journal { prepared: &prefix[0], words, mask: store.spec.journal_ticks - 1, width: entry_width(record_size) }
+        Journal {
+            prepared: &prefix[0],
+            words,
+            mask: store.spec.journal_ticks - 1,
+            width: entry_width(record_size),
+        }
     }
 
     #[inline(always)]

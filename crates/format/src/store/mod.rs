@@ -139,7 +139,11 @@ impl Store {
             incarnation: fixed[header::INCARNATION],
             seed: fixed[header::SEED],
             secrets: RapidSecrets::seed_cpp(fixed[header::SEED]),
-            plain_slots: if kind == Some(Kind::Live) && spec.group_by.is_empty() { spec.slots() } else { 0 },
+            plain_slots: if kind == Some(Kind::Live) && spec.group_by.is_empty() {
+                spec.slots()
+            } else {
+                0
+            },
             grouping: Grouping::new(&spec)?,
             spec,
             region,

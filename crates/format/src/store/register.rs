@@ -4,9 +4,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::index::Probe;
 use super::{Key, RawTick, SeriesAt, WritableStore};
-use crate::layout::{
-    Bucket, Identity, LINE, directory_chunk_len, directory_place, header, series,
-};
+use crate::layout::{Bucket, Identity, LINE, directory_chunk_len, directory_place, header, series};
 use crate::protocol::Entry;
 use crate::spec::slot_width;
 use crate::sync::store_bytes;
@@ -114,7 +112,8 @@ impl WritableStore {
     fn grow_table(&self, count: u32) -> Result<()> {
         let count = u64::from(count);
         if self.header(header::NEXT_TABLE) == 0 {
-            let buckets = (self.table_words(self.header(header::TABLE))?.len() / Bucket::WORDS) as u64;
+            let buckets =
+                (self.table_words(self.header(header::TABLE))?.len() / Bucket::WORDS) as u64;
             if self.buckets_for(count + 1) <= buckets {
                 return Ok(());
             }

@@ -25,7 +25,6 @@ impl SeriesAt {
     pub fn id(self) -> u32 {
         self.id
     }
-
 }
 
 /// The last change to a series.
@@ -82,7 +81,12 @@ impl Store {
 
     /// Adds one row to `ticks` for each of `series`: its newest tick, or a mark that it has none.
     #[inline(always)]
-    pub fn latest_of_each(&self, series: &[SeriesAt], record_size: usize, ticks: &mut RawTicks) -> Result<()> {
+    pub fn latest_of_each(
+        &self,
+        series: &[SeriesAt],
+        record_size: usize,
+        ticks: &mut RawTicks,
+    ) -> Result<()> {
         let words = self.region.known();
         for (at, row) in series.iter().zip(ticks.extend(series.len(), record_size)) {
             if at.slots == 2

@@ -87,7 +87,10 @@ impl RawTicks {
     #[inline]
     pub fn set(&mut self, index: usize, newest: Newest, record: &[u8]) {
         let (prefix, rest) = self.row(index, self.record_size).split_at_mut(SLOT_PREFIX);
-        prefix.copy_from_slice(&[stamp(newest.number, newest.time.is_none()), newest.time.unwrap_or(0) as u64]);
+        prefix.copy_from_slice(&[
+            stamp(newest.number, newest.time.is_none()),
+            newest.time.unwrap_or(0) as u64,
+        ]);
         bytemuck::must_cast_slice_mut(rest)[..record.len()].copy_from_slice(record);
         self.len = self.len.max(index + 1);
     }
@@ -117,7 +120,11 @@ impl RawTicks {
     /// Adds `count` rows for the caller to fill. It repeats the record's size, here and below,
     /// because it may know it at compile time.
     #[inline(always)]
-    pub(super) fn extend(&mut self, count: usize, record_size: usize) -> impl Iterator<Item = &mut [u64]> {
+    pub(super) fn extend(
+        &mut self,
+        count: usize,
+        record_size: usize,
+    ) -> impl Iterator<Item = &mut [u64]> {
         self.reserve(count);
         let (start, width) = (self.len, slot_width(record_size));
         self.len += count;
@@ -140,4 +147,3 @@ impl RawTicks {
         self.len += 1;
     }
 }
-

@@ -1,0 +1,202 @@
+//! The slot and journal protocol under every interleaving and reordering that loom can make.
+//!
+//! `protocol.rs` is compiled here against loom's atomics. Each model is also run with each kind of
+//! fence left out, to show that it is needed and that the model would notice.
+
+#[path = "../src/protocol.rs"]
+#[expect(dead_code, reason = "the models do not call everything")]
+mod protocol;
+
+use std::panic::catch_unwind;
+
+use loom::sync::Arc;
+use protocol::{Entry, Journal, Ring, Slot};
+use sync::{AtomicU64, Ordering};
+
+mod sync {
+    pub use loom::sync::atomic::{AtomicU64, Ordering};
+
+    thread_local! {
+        /// Loom runs all the threads of a model on the one that started it.
+        pub static LEFT_OUT: std::cell::Cell<Option<Ordering>> = const { std::cell::Cell::new(None) };
+    }
+
+    pub fn fence(order: Ordering) {
+        if LEFT_OUT.get() != Some(order) {
+            loom::sync::atomic::fence(order);
+        }
+    }
+
+    pub fn store_bytes(words: &[AtomicU64], bytes: &[u8]) {
+        for (to, from) in words.iter().zip(bytes.as_chunks().0) {
+            to.store(u64::from_le_bytes(*from), Ordering::Relaxed);
+        }
+    }
+
+    pub fn load_bytes(words: &[AtomicU64], bytes: &mut [u8]) {
+        for (from, to) in words.iter().zip(bytes.as_chunks_mut().0) {
+            *to = from.load(Ordering::Relaxed).to_le_bytes();
+        }
+    }
+
+    pub use load_bytes as load_fields;
+}
+
+/// One series and its journal of two entries. The time and the record of tick `n` are both `n`.
+struct File {
+    ring: Vec<AtomicU64>,
+    journal: Vec<AtomicU64>,
+}
+
+impl File {
+    fn new(slots: usize) -> Arc<Self> {
+        let words = |count| (0..count).map(|_| AtomicU64::new(0)).collect();
+        Arc::new(Self { ring: words(1 + slots * 3), journal: words(1 + 2 * 5) })
+    }
+
+    fn ring(&self) -> Ring<'_> {
+        Ring { words: &self.ring, slots: self.ring.len() as u64 / 3, width: 3 }
+    }
+
+    fn journal(&self) -> Journal<'_> {
+        Journal { prepared: &self.journal[0], words: &self.journal[1..], mask: 1, width: 5 }
+    }
+
+    fn write(&self, number: u64) {
+        self.journal().write(Some(self.ring()), tick(number), &number.to_le_bytes());
+    }
+
+    /// The number of a tick, unless it was overwritten. Panics if it is torn.
+    fn read(&self, number: u64) -> Option<u64> {
+        let mut record = [0; 8];
+        match self.ring().read(number, &mut record) {
+            Slot::Tick { time } => {
+                assert_eq!((time as u64, u64::from_le_bytes(record)), (number, number), "torn")
+            }
+            Slot::Nothing => panic!("tick {number} is missing"),
+            Slot::Overwritten => return None,
+        }
+        Some(number)
+    }
+
+    fn read_entry(&self, position: u64) {
+        let mut record = [0; 8];
+        if let Some(entry) = self.journal().read(position, &mut record) {
+            assert_eq!((entry, u64::from_le_bytes(record)), (tick(position), position), "torn");
+        }
+    }
+}
+
+fn tick(number: u64) -> Entry {
+    Entry { series: 0, number, cleared: false, time: number as i64 }
+}
+
+/// Writes ticks up to `before`, and then up to `last` while `reader` runs.
+fn beside_a_writer(slots: usize, before: u64, last: u64, reader: fn(&File)) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound = Some(2);
+    builder.check(move || {
+        let file = File::new(slots);
+        (1..=before).for_each(|number| file.write(number));
+        let reader = loom::thread::spawn({
+            let file = file.clone();
+            move || reader(&file)
+        });
+        (before + 1..=last).for_each(|number| file.write(number));
+        reader.join().unwrap();
+    });
+}
+
+fn holds_only_with_both_fences(model: fn()) {
+    model();
+    for fence in [Ordering::Acquire, Ordering::Release] {
+        sync::LEFT_OUT.set(Some(fence));
+        assert!(catch_unwind(model).is_err(), "the model passes without its {fence:?} fences");
+    }
+}
+
+#[test]
+fn the_newest_of_a_pair_is_never_torn() {
+    holds_only_with_both_fences(|| {
+        beside_a_writer(2, 1, 3, |file| _ = file.read(file.ring().newest()))
+    });
+}
+
+#[test]
+fn the_last_ticks_of_a_ring_are_never_torn() {
+    holds_only_with_both_fences(|| {
+        beside_a_writer(3, 2, 4, |file| {
+            let newest = file.ring().newest();
+            _ = file.read(newest - 1).and_then(|_| file.read(newest));
+        });
+    });
+}
+
+#[test]
+fn a_published_entry_is_never_torn() {
+    holds_only_with_both_fences(|| {
+        beside_a_writer(2, 0, 3, |file| {
+            if file.journal().is_published(1) {
+                file.read_entry(1);
+            }
+        });
+    });
+}
+
+#[test]
+fn a_prepared_entry_is_never_torn() {
+    beside_a_writer(2, 1, 3, |file| file.read_entry(file.journal().last_prepared()));
+}
+
+#[test]
+fn numbers_never_go_back() {
+    for slots in [2, 3] {
+        beside_a_writer(slots, 1, 4, |file| assert!(file.ring().newest() <= file.ring().newest()));
+    }
+}
+
+#[test]
+fn one_write_never_spoils_a_read() {
+    for slots in [2, 3] {
+        beside_a_writer(slots, 3, 4, |file| assert!(file.read(file.ring().newest()).is_some()));
+    }
+}
+
+#[test]
+fn a_follower_is_never_ahead_of_the_slots() {
+    for slots in [2, 3] {
+        beside_a_writer(slots, 1, 3, |file| {
+            assert!(!file.journal().is_published(2) || file.ring().newest() >= 2)
+        });
+    }
+}
+
+/// What a cut relies on: every tick that its scan saw is at or before the position it then loads.
+#[test]
+fn the_slots_are_never_ahead_of_the_journal() {
+    beside_a_writer(2, 1, 3, |file| {
+        assert!(file.ring().newest() <= file.journal().last_prepared())
+    });
+}
+
+#[test]
+fn finishing_a_dead_writers_entry_never_spoils_a_read() {
+    for slot_was_written in [false, true] {
+        loom::model(move || {
+            let file = File::new(2);
+            file.write(1);
+            file.journal().write(
+                slot_was_written.then(|| file.ring()),
+                tick(2),
+                &2u64.to_le_bytes(),
+            );
+            let reader = loom::thread::spawn({
+                let file = file.clone();
+                move || assert!(file.read(file.ring().newest()).is_some())
+            });
+            file.journal().finish(2, Some(file.ring()), tick(2), &2u64.to_le_bytes());
+            reader.join().unwrap();
+            assert_eq!(file.read(file.ring().newest()), Some(2));
+        });
+    }
+}

@@ -1,0 +1,89 @@
+//! Everything that can be done to a file of unknown content. The tests and the fuzzer share it.
+
+use std::fs;
+use std::time::Duration;
+
+use ticksnap::{Alteration, Cursor, Reader, Record, Row, Schema, Selection, Value, Writer};
+
+use crate::{NAME, Scratch};
+
+/// Sound live files with every kind of block in them, to be damaged.
+pub fn samples() -> Vec<Vec<u8>> {
+    let sample = |(num_ticks, group_by): (u64, &[&str])| {
+        let scratch = Scratch::default();
+        let schema = Schema::parse([("x", "i64"), ("venue", "string[3]?")]).unwrap();
+        let builder =
+            Writer::<Row>::builder(&scratch.db, NAME).schema(schema.clone()).num_ticks(num_ticks);
+        let builder = builder
+            .group_by(group_by.iter().copied())
+            .dedup_field(["x"])
+            .allow_concurrent_writers(true);
+        let builder = builder
+            .journal_ticks(8)
+            .expected_symbols_per_time_series(1)
+            .expected_groups_per_symbol(1);
+        let mut writers = [builder.open().unwrap(), builder.open().unwrap()];
+        for x in 0..24 {
+            let row =
+                Row::new(&schema, [x.into(), ["A", "BC"][x as usize / 3 % 2].into()]).unwrap();
+            let (lane, symbol) = [(0, "A"), (1, "a long symbol"), (0, "")][x as usize % 3];
+            writers[lane].write(symbol, x, &row).unwrap();
+        }
+        writers[0].clear("").unwrap();
+        writers[1].reset_dedup().unwrap();
+        drop(writers);
+        fs::read(scratch.live()).unwrap()
+    };
+    [(1, &[][..]), (3, &["venue"])].map(sample).into()
+}
+
+/// Makes `content` the live file, then reads and writes it in every way. Errors are expected;
+/// what matters is that this returns. The result says whether the file opened.
+pub fn exercise(scratch: &Scratch, content: &[u8]) -> bool {
+    let db = scratch.db.clone().without_checkpoints();
+    fs::create_dir_all(scratch.live().parent().unwrap()).unwrap();
+    let _ = fs::remove_file(scratch.live());
+    fs::write(scratch.live(), content).unwrap();
+    let Ok(reader) = Reader::<Row>::open(&db, NAME) else { return false };
+
+    let _ = (reader.status().age(), reader.store().verify(), reader.store().changes());
+    for symbol in ["A", "a long symbol", "", "absent"] {
+        let _ = (reader.latest(symbol), reader.last_n(symbol, 9), reader.groups(symbol));
+        let _ = reader.series_in(symbol, &[Value::from("A")]).map(|series| series.latest());
+    }
+    for selection in [Selection::all(), Selection::of(["A"])] {
+        let _ = reader.symbols(&selection);
+        for cut in
+            [reader.cut_of(&selection, 9), reader.scan_of(&selection, 1)].into_iter().flatten()
+        {
+            cut.iter().for_each(|(_, tick)| drop(tick.record.values()));
+        }
+    }
+    let start = |positions| {
+        format!("{:016x}{positions}", reader.store().incarnation()).parse::<Cursor>().unwrap()
+    };
+    let followers = [
+        reader.follower(),
+        reader.follower().after(start("")),
+        reader.follower().after(start(":12:4")),
+    ];
+    let followers =
+        followers.into_iter().chain([reader.follower().after(start(":12:4")).conflate(true)]);
+    let mut followers: Vec<_> = followers.flat_map(|follower| follower.start()).collect();
+
+    // A header may ask for gigabytes, which is its right, but too slow to try thousands of times.
+    if reader.spec().series_bytes().max(reader.spec().journal_bytes()) < 1 << 16 {
+        if let Ok(mut writer) = Writer::<Row>::builder(&db, NAME).open() {
+            let row = Row::blank(writer.schema());
+            for symbol in ["A", "a long symbol", "new"] {
+                let _ = (writer.write(symbol, 0, &row), writer.clear(symbol));
+            }
+        }
+        let _ = ticksnap::alter(reader.place(), &Alteration::default());
+    }
+    for follower in &mut followers {
+        (0..40).for_each(|_| drop(follower.poll()));
+        let _ = follower.wait(Duration::ZERO);
+    }
+    true
+}

@@ -1,0 +1,261 @@
+//! A crash at every step. The real code runs under `ptrace`, one instruction or one system call at
+//! a time. A kill would leave the files as they are at that moment, so each new state of the files
+//! is copied and checked, both as it is and as if the machine had then rebooted.
+
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+
+use nix::libc;
+use nix::sys::ptrace;
+use nix::sys::signal::Signal;
+use nix::sys::wait::{WaitStatus, waitpid};
+use ticksnap::{Event, Reader};
+use ticksnap_tests::{Scratch, X};
+
+use crate::child::Actor;
+
+type Files = Vec<(PathBuf, Vec<u8>)>;
+
+/// Every state that the files pass through, instruction by instruction. Only the live file changes.
+fn instruction_states(scratch: &Scratch, operation: &str) -> Vec<Files> {
+    let actor = start(scratch, operation);
+    let live = std::fs::File::open(scratch.live()).unwrap();
+    let (mut states, mut last, mut buffer) = (Vec::new(), Vec::new(), vec![0; 1 << 16]);
+    loop {
+        let len = live.read_at(&mut buffer, 0).unwrap();
+        assert!(len < buffer.len());
+        if buffer[..len] != last {
+            last = buffer[..len].to_vec();
+            states.push(scratch.files());
+        }
+        ptrace::step(actor.pid(), None).unwrap();
+        if has_finished(&actor) {
+            return states;
+        }
+    }
+}
+
+/// Every state that the files pass through between system calls, and the calls.
+fn system_call_states(scratch: &Scratch, operation: &str) -> (Vec<Files>, Vec<i64>) {
+    let actor = start(scratch, operation);
+    let (mut states, mut calls) = (vec![scratch.files()], Vec::new());
+    loop {
+        ptrace::syscall(actor.pid(), None).unwrap();
+        if has_finished(&actor) {
+            states.dedup();
+            // Each call stops twice, on its way in and on its way out.
+            return (states, calls.into_iter().step_by(2).collect());
+        }
+        states.push(scratch.files());
+        let call = std::fs::read_to_string(format!("/proc/{}/syscall", actor.pid())).unwrap();
+        calls.push(call.split(' ').next().unwrap().parse().unwrap());
+    }
+}
+
+fn start(scratch: &Scratch, operation: &str) -> Actor {
+    let actor = Actor::start("traced", scratch.root(), &[&operation]);
+    assert!(has_finished(&actor));
+    actor
+}
+
+fn has_finished(actor: &Actor) -> bool {
+    match waitpid(actor.pid(), None).unwrap() {
+        WaitStatus::Stopped(_, Signal::SIGTRAP) => false,
+        WaitStatus::Stopped(_, Signal::SIGSTOP) => true,
+        other => panic!("the actor failed: {other:?}"),
+    }
+}
+
+/// A closed snapshot of A=1 A=2, and of `others` symbols that have no tick.
+fn prepared(num_ticks: u64, others: usize) -> Scratch {
+    let scratch = Scratch::default();
+    let mut writer = scratch.writer().num_ticks(num_ticks).open().unwrap();
+    (1..=2).for_each(|x| _ = writer.write("A", 0, &X { x }).unwrap());
+    (0..others).for_each(|other| _ = writer.series(&other.to_string()).unwrap());
+    writer.close().unwrap();
+    scratch
+}
+
+/// Checks that the states show each of `contents` in turn, and after a reboot each of `durable`.
+/// In every one, a reader needs no repair, and the next writer loses nothing and carries on.
+#[track_caller]
+fn check(states: &[Files], contents: &[&str], durable: &[&str]) {
+    for (reboot, expected) in [(false, contents), (true, durable)] {
+        let mut seen = Vec::new();
+        for state in states {
+            let scratch = Scratch::with_files(state);
+            if reboot {
+                scratch.reboot();
+            }
+            let before = scratch.contents();
+            let reader = Reader::<X>::at(&scratch.place()).unwrap();
+            reader.as_ref().inspect(|reader| _ = ticksnap::verify(reader.place()).unwrap());
+            let follower = reader.map(|reader| reader.follow().unwrap());
+
+            let mut writer = scratch.writer().open().unwrap();
+            let after = scratch.contents();
+            let later =
+                &expected[expected.iter().position(|content| *content == before).expect(&before)..];
+            assert!(
+                later.contains(&&*after) || (before == "absent" && after.is_empty()),
+                "{before:?} became {after:?}"
+            );
+            writer.write("a new symbol", 0, &X { x: 9 }).unwrap();
+            assert!(scratch.contents().ends_with("a new symbol=9"));
+            ticksnap::verify(writer.place()).unwrap();
+            follower.into_iter().for_each(|follower| assert_follows(follower, &scratch));
+            seen.push(before);
+        }
+        seen.dedup();
+        assert_eq!(seen, expected, "after a reboot: {reboot}");
+    }
+}
+
+/// A follower from before the recovery ends up with every change, each once.
+fn assert_follows(mut follower: ticksnap::Follower<X>, scratch: &Scratch) {
+    let mut numbers = std::collections::BTreeMap::<String, u64>::new();
+    while let Some(event) = follower.poll().unwrap() {
+        match event {
+            Event::Cut(cut) => {
+                numbers = cut.iter().map(|(symbol, tick)| (symbol.into(), tick.number)).collect()
+            }
+            Event::Tick { symbol, tick, .. } => {
+                assert_eq!(numbers.insert(symbol.into(), tick.number).unwrap_or(0) + 1, tick.number)
+            }
+            Event::Cleared { symbol, .. } => assert!(numbers.remove(symbol).is_some()),
+            Event::Reset => {}
+            other => panic!("unexpected {other:?}"),
+        }
+    }
+    assert_eq!(
+        numbers,
+        scratch
+            .reader()
+            .cut()
+            .unwrap()
+            .iter()
+            .map(|(symbol, tick)| (symbol.into(), tick.number))
+            .collect()
+    );
+}
+
+#[test]
+fn a_write() {
+    let pair = instruction_states(&prepared(1, 0), "write");
+    assert!(pair.len() >= 8);
+    check(&pair, &["A=2", "A=3"], &["A=2"]);
+    check(&instruction_states(&prepared(2, 0), "write"), &["A=1 A=2", "A=2 A=3"], &["A=1 A=2"]);
+}
+
+#[test]
+fn a_clear() {
+    check(&instruction_states(&prepared(2, 0), "clear"), &["A=1 A=2", ""], &["A=1 A=2"]);
+}
+
+/// With 36 series the next table is begun, with 38 it is published, and with 64 the directory grows.
+#[test]
+fn a_new_series_and_the_growth_that_it_causes() {
+    let mut file_grew = false;
+    for series in [1, 36, 38, 64] {
+        let states = instruction_states(&prepared(1, series - 1), "new series");
+        check(&states, &["A=2", "A=2 a new symbol=3"], &["A=2"]);
+        let size = |files: &Files| files.iter().map(|(_, content)| content.len()).sum::<usize>();
+        file_grew |= size(&states[0]) < size(&states[states.len() - 1]);
+    }
+    assert!(file_grew);
+}
+
+#[test]
+fn a_recovery() {
+    let crashes = instruction_states(&prepared(2, 0), "new series");
+    let needs_recovery = |state: &&Files| {
+        let scratch = Scratch::with_files(state);
+        let reader = scratch.reader();
+        let (store, lane) = (reader.store(), reader.store().lane(0).unwrap());
+        let unlinked =
+            store.series_count() == 2 && store.series_of("a new symbol").unwrap().is_empty();
+        unlinked || lane.last_prepared(store) > lane.last_published(store)
+    };
+    let crashes: Vec<_> = crashes.iter().filter(needs_recovery).collect();
+    let (before, after) = ("A=1 A=2", "A=1 A=2 a new symbol=3");
+    let cases =
+        [(0, &[before][..]), (crashes.len() - 4, &[before, after]), (crashes.len() - 1, &[after])];
+    for (crash, contents) in cases {
+        let states = instruction_states(&Scratch::with_files(crashes[crash]), "recover");
+        assert!(states.len() > 1);
+        check(&states, contents, &[before]);
+    }
+}
+
+#[test]
+fn a_creation() {
+    check(&system_call_states(&Scratch::default(), "open").0, &["absent", ""], &["absent", ""]);
+}
+
+#[test]
+fn a_checkpoint() {
+    let (states, calls) = system_call_states(&prepared(2, 0), "checkpoint");
+    check(&states, &["A=2 A=3"], &["A=1 A=2", "A=2 A=3"]);
+    assert_eq!(durability_calls(&calls), "sync rename sync");
+}
+
+#[test]
+fn a_restore() {
+    let scratch = prepared(2, 0);
+    scratch.reboot();
+    check(&system_call_states(&scratch, "open").0, &["A=1 A=2"], &["A=1 A=2"]);
+}
+
+#[test]
+fn a_reset() {
+    let (states, calls) = system_call_states(&prepared(2, 0), "reset");
+    check(&states, &["A=2 A=3", ""], &["A=1 A=2", ""]);
+    assert_eq!(durability_calls(&calls), "sync rename sync rename");
+}
+
+#[test]
+fn a_replacement() {
+    check(&system_call_states(&prepared(2, 0), "replace").0, &["A=1 A=2", ""], &["A=1 A=2", ""]);
+}
+
+#[test]
+fn an_alteration() {
+    check(
+        &system_call_states(&prepared(2, 0), "alter").0,
+        &["A=1 A=2", "A=2"],
+        &["A=1 A=2", "A=2"],
+    );
+}
+
+#[test]
+fn a_removal() {
+    let (states, calls) = system_call_states(&prepared(2, 0), "remove");
+    check(&states, &["A=1 A=2", "absent"], &["A=1 A=2", "absent"]);
+    assert_eq!(durability_calls(&calls), "sync");
+}
+
+/// Copies of files cannot show what had reached the disk, so the order of these calls is checked.
+fn durability_calls(calls: &[i64]) -> String {
+    let name = |&call: &i64| match call {
+        libc::SYS_fsync => Some("sync"),
+        libc::SYS_renameat | libc::SYS_renameat2 => Some("rename"),
+        _ => None,
+    };
+    calls.iter().filter_map(name).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn the_hot_path_makes_no_system_call_and_allocates_nothing() {
+    let (_, mut calls) = system_call_states(&Scratch::default(), "hot path");
+    // These are the actor stopping itself. The clock is a call only where the kernel offers no vDSO.
+    let harmless = [
+        libc::SYS_gettid,
+        libc::SYS_getpid,
+        libc::SYS_tgkill,
+        libc::SYS_tkill,
+        libc::SYS_rt_sigprocmask,
+        libc::SYS_clock_gettime,
+    ];
+    calls.retain(|call| !harmless.contains(call));
+    assert!(calls.is_empty(), "{calls:?}");
+}

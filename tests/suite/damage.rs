@@ -1,0 +1,83 @@
+//! Damaged files give errors, never a crash or a hang.
+
+use std::fs;
+use std::os::unix::fs::FileExt;
+
+use anyhow::Result;
+use ticksnap::Reader;
+use ticksnap_tests::{NAME, Scratch, X, assert_fails, hostile, repeats};
+
+#[test]
+fn no_content_crashes_a_reader_or_a_writer() {
+    let (scratch, samples, mut random) =
+        (Scratch::default(), hostile::samples(), fastrand::Rng::with_seed(1));
+    let (rounds, mut opened) = (repeats("TICKSNAP_MUTATIONS", 1500), 0);
+    for _ in 0..rounds {
+        let mut words: Vec<u64> = random
+            .choice(&samples)
+            .unwrap()
+            .as_chunks()
+            .0
+            .iter()
+            .map(|word| u64::from_le_bytes(*word))
+            .collect();
+        let used: Vec<usize> = (0..words.len()).filter(|&index| words[index] != 0).collect();
+        for _ in 0..random.usize(1..4) {
+            let index = if random.u8(..8) == 0 {
+                random.usize(..words.len())
+            } else {
+                *random.choice(&used).unwrap()
+            };
+            words[index] = match random.u8(..6) {
+                0 => words[index] ^ 1 << random.u8(..64),
+                1 => words[index].wrapping_add_signed(random.i64(-64..64)),
+                2 => words[*random.choice(&used).unwrap()],
+                3 => u64::MAX - random.u64(..4),
+                4 => random.u64(..4),
+                _ => random.u64(..),
+            };
+        }
+        let bytes: &[u8] = bytemuck::cast_slice(&words);
+        let len = if random.u8(..20) == 0 { random.usize(..bytes.len()) } else { bytes.len() };
+        opened += u64::from(hostile::exercise(&scratch, &bytes[..len]));
+    }
+    assert!(opened > rounds / 3, "too few files got past the header to show anything");
+}
+
+#[test]
+fn verify_notices_any_flipped_bit_in_a_checkpoint() -> Result<()> {
+    let scratch = Scratch::default();
+    scratch.writer().open()?.write("A", 0, &X { x: 1 })?;
+    assert_eq!(
+        ticksnap::verify(&scratch.place())?.iter().map(|file| file.ticks).collect::<Vec<_>>(),
+        [1, 1]
+    );
+    fs::remove_file(scratch.live())?;
+    let (content, file) = (
+        fs::read(scratch.checkpoint())?,
+        fs::File::options().write(true).open(scratch.checkpoint())?,
+    );
+    for (offset, &byte) in (0..).zip(&content) {
+        for bit in 0..8 {
+            file.write_all_at(&[byte ^ 1 << bit], offset)?;
+            assert!(ticksnap::verify(&scratch.place()).is_err(), "byte {offset}, bit {bit}");
+        }
+        file.write_all_at(&[byte], offset)?;
+    }
+    Ok(ticksnap::verify(&scratch.place()).map(drop)?)
+}
+
+#[test]
+fn a_damaged_checkpoint_is_neither_served_nor_overwritten() -> Result<()> {
+    let scratch = Scratch::default();
+    scratch.writer().open()?.write("A", 0, &X { x: 1 })?;
+    let mut content = fs::read(scratch.checkpoint())?;
+    *content.last_mut().unwrap() ^= 1;
+    fs::write(scratch.checkpoint(), &content)?;
+    assert_fails(ticksnap::verify(&scratch.place()), &["checkpoint.tks is damaged"]);
+    scratch.reboot();
+    assert_fails(Reader::<X>::open(&scratch.db, NAME), &["checksum"]);
+    assert_fails(scratch.writer().open(), &["checksum"]);
+    assert_eq!(fs::read(scratch.checkpoint())?, content);
+    Ok(ticksnap::remove(&scratch.place())?)
+}

@@ -1,0 +1,17 @@
+//! One binary for all the tests, which saves linking a dozen.
+
+mod access;
+mod bad_input;
+mod behaviour;
+mod child;
+mod crash_steps;
+mod damage;
+mod fields;
+mod following;
+mod format;
+mod full_disk;
+mod lanes;
+mod life_cycle;
+mod model;
+mod power_cuts;
+mod processes;
