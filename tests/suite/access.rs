@@ -122,3 +122,33 @@ fn two_locators_cannot_give_one_live_file_two_writers() -> Result<()> {
     assert_fails(Writer::<X>::builder(&other, NAME).open(), &["already has a writer"]);
     Ok(())
 }
+
+#[test]
+fn deleting_the_lock_does_not_let_a_second_writer_in() -> Result<()> {
+    let scratch = Scratch::default();
+    let db = Database::new("ONE", scratch.root()).with_checkpoint_dir(scratch.root());
+    let builder = ticksnap_tests::small_writer(&db);
+    let mut first = builder.open()?;
+    first.reset()?;
+    first.write("A", 0, &X { x: 1 })?;
+    fs::remove_file(scratch.root().join(NAME).join("lock"))?;
+    assert_fails(builder.open(), &["already has a writer"]);
+    assert_fails(first.close(), &["lock was deleted from outside"]);
+    builder.open()?.write("B", 0, &X { x: 2 })?;
+    assert_eq!(Reader::<X>::open(&db, NAME)?.cut()?.len(), 2);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs root, to give a folder to another user"]
+fn a_live_file_that_another_user_planted_is_not_read() -> Result<()> {
+    let scratch = Scratch::default();
+    scratch.writer().open()?.write("A", 0, &X { x: 1 })?;
+    fs::set_permissions(scratch.root(), fs::Permissions::from_mode(0o1777))?;
+    for folder in [scratch.db.save_snapshot_dir(), scratch.live().parent().unwrap()] {
+        std::os::unix::fs::chown(folder, Some(54_320), None)?;
+    }
+    assert_fails(Reader::<X>::open(&scratch.db, NAME), &["user 54320 made it"]);
+    assert_fails(scratch.writer().open(), &["another user made it"]);
+    Ok(())
+}

@@ -38,6 +38,8 @@ fn instruction_states(scratch: &Scratch, operation: &str) -> Vec<Files> {
 /// Every state that the files pass through between system calls, and the calls.
 fn system_call_states(scratch: &Scratch, operation: &str) -> (Vec<Files>, Vec<i64>) {
     let actor = start(scratch, operation);
+    let attached =
+        Reader::<X>::at(&scratch.place()).unwrap().filter(|reader| !reader.status().restored);
     let (mut states, mut calls) = (vec![scratch.files()], Vec::new());
     loop {
         ptrace::syscall(actor.pid(), None).unwrap();
@@ -47,6 +49,16 @@ fn system_call_states(scratch: &Scratch, operation: &str) -> (Vec<Files>, Vec<i6
             return (states, calls.into_iter().step_by(2).collect());
         }
         states.push(scratch.files());
+        if let Some(attached) = &attached {
+            let now = Reader::<X>::at(&scratch.place())
+                .unwrap()
+                .map(|reader| reader.store().incarnation());
+            assert_eq!(
+                attached.status().superseded,
+                now != Some(attached.store().incarnation()),
+                "old and new readers disagree"
+            );
+        }
         let call = std::fs::read_to_string(format!("/proc/{}/syscall", actor.pid())).unwrap();
         calls.push(call.split(' ').next().unwrap().parse().unwrap());
     }

@@ -199,3 +199,14 @@ fn tmpfs_needs_a_word_on_checkpoints() -> Result<()> {
     assert!(!folder.path().join(NAME).join("checkpoint.tks").exists());
     Ok(())
 }
+
+#[test]
+fn what_a_killed_writer_left_is_checkpointed_at_once() -> Result<()> {
+    let scratch = Scratch::default();
+    let mut killed = scratch.writer().checkpoint_interval(NEVER).open()?;
+    killed.write("A", 0, &X { x: 1 })?;
+    let after = Scratch::with_files(&scratch.files());
+    let next = after.writer().open()?;
+    wait_until(|| next.checkpoints().unwrap().count > 0);
+    Ok(())
+}

@@ -14,45 +14,53 @@ use crate::region::{Pinned, Region};
 /// of a live file that was deleted from outside. [`crate::os::Lock::signal`] sets it.
 pub struct Beacon {
     word: Pinned,
-    /// What the word held when it was mapped.
-    first_signal: u64,
-    mapping: Option<Region>,
+    /// The word for as long as the reader's file is the snapshot.
+    expected: u64,
+    _mapping: Option<Region>,
 }
 
 impl Beacon {
-    /// Maps a lock file, opened for reading.
+    /// The signal that files are about to change, and that readers must look for themselves.
+    pub const UNSETTLED: u64 = 0;
+
+    /// Maps a lock file, opened for reading, and expects the signal that it has now.
     pub fn map(file: File, path: PathBuf) -> Result<Self> {
         let region = Region::map(file, path, false)?;
         Ok(match region.known() {
             [] => Self::missing(),
             words => Self {
                 word: Pinned::new(words),
-                first_signal: acquire(&words[0]),
-                mapping: Some(region),
+                expected: acquire(&words[0]).max(1),
+                _mapping: Some(region),
             },
         })
     }
 
-    /// The beacon of a snapshot whose lock file is missing or empty. It is never unchanged.
+    /// The beacon of a snapshot whose lock file is missing or empty. It is unsettled for ever.
     pub fn missing() -> Self {
-        static ZERO: [AtomicU64; 1] = [AtomicU64::new(0)];
-        Self { word: Pinned::new(&ZERO), first_signal: 1, mapping: None }
+        static WORD: [AtomicU64; 1] = [AtomicU64::new(Beacon::UNSETTLED)];
+        Self { word: Pinned::new(&WORD), expected: 1, _mapping: None }
     }
 
-    /// Whether there has been no new signal since it was mapped.
+    /// Expects the incarnation of a live file instead.
+    pub fn expect(&mut self, incarnation: u64) {
+        self.expected = incarnation;
+    }
+
+    /// Whether the signal is the expected one.
     #[inline(always)]
-    pub fn is_unchanged(&self) -> bool {
-        self.load() == self.first_signal
+    pub fn is_as_expected(&self) -> bool {
+        self.load() == self.expected
     }
 
-    /// The last signal, unless the beacon is missing.
-    pub fn signal(&self) -> Option<u64> {
-        self.mapping.as_ref().map(|_| self.load())
+    /// Whether the signal says nothing either way.
+    pub fn is_unsettled(&self) -> bool {
+        self.load() == Self::UNSETTLED
     }
 
     #[inline(always)]
     fn load(&self) -> u64 {
-        // SAFETY: the word is static, or the first of `self.mapping`.
+        // SAFETY: the word is static, or the first of the mapping that `self` owns.
         acquire(&unsafe { self.word.words(1) }[0])
     }
 }

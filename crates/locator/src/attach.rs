@@ -25,17 +25,22 @@ impl Place {
     /// Maps the snapshot, if it exists.
     pub fn attach(&self) -> Result<Option<Attachment>> {
         // A writer may replace the file between any two steps, but hardly several times in a row.
-        let mut attempts = 8;
+        let mut attempts = 4;
         loop {
-            let beacon = match open(self.durable_folder()?.as_ref(), file::LOCK)? {
+            let mut beacon = match open(self.durable_folder()?.as_ref(), file::LOCK)? {
                 Some((file, path)) => Beacon::map(file, path)?,
                 None => Beacon::missing(),
             };
             let Some((file, path)) = self.trusted_file()? else { return Ok(None) };
-            let attachment =
-                Attachment { store: Store::open(file, path)?, beacon, place: self.clone() };
+            let store = Store::open(file, path)?;
+            let is_live = store.kind() == Kind::Live;
+            if is_live {
+                beacon.expect(store.incarnation());
+            }
+            let attachment = Attachment { store, beacon, place: self.clone() };
             attempts -= 1;
-            if attempts == 0 || attachment.is_current() {
+            if attempts == 0 || attachment.is_undisturbed() || (!is_live && attachment.is_current())
+            {
                 return Ok(Some(attachment));
             }
         }
@@ -78,7 +83,7 @@ impl Attachment {
     /// A quick test that implies [`Self::is_current`].
     #[inline(always)]
     pub fn is_undisturbed(&self) -> bool {
-        self.beacon.is_unchanged()
+        self.beacon.is_as_expected()
     }
 
     /// Whether the file is still the snapshot.
@@ -89,12 +94,8 @@ impl Attachment {
 
     #[cold]
     fn survives_signal(&self) -> bool {
-        match self.beacon.signal() {
-            // The file was opened in the moment between its renaming and its announcement.
-            Some(signal) => signal == self.store.incarnation(),
-            // A copy that came without its lock file has nothing to watch but its name.
-            None => self.is_in_place(),
-        }
+        // A checkpoint keeps its name when a writer returns, so only the signal can speak for it.
+        (self.store.kind() == Kind::Live || self.beacon.is_unsettled()) && self.is_in_place()
     }
 
     /// Asks the file system whether the file is still the snapshot. Unlike [`Self::is_current`],

@@ -67,7 +67,7 @@ impl Database {
         }
     }
 
-    /// Looked up only by writers, so that a reader's container need not know the group.
+    /// Looked up only when needed, so that a reader's container need not know the group.
     pub(crate) fn access(&self) -> Result<Access> {
         let Some(readers) = &self.readers else { return Ok(Access::Owner) };
         let by_name = || Some(Group::from_name(readers).ok()??.gid.as_raw());

@@ -115,12 +115,32 @@ impl Place {
 
     /// The folder of the live file, if there is one.
     pub(crate) fn live_folder(&self) -> Result<Option<Folder>> {
-        self.folder(self.database.save_snapshot_dir())
+        let live = self.folder(self.database.save_snapshot_dir())?;
+        live.map(|live| self.vouch_for(live)).transpose()
     }
 
     /// The folder of the lock and the sealed file, if there is one.
     pub(crate) fn durable_folder(&self) -> Result<Option<Folder>> {
-        self.folder(self.database.durable_dir())
+        let durable = self.folder(self.database.durable_dir())?;
+        durable.map(|durable| self.vouch_for(durable)).transpose()
+    }
+
+    /// After a reboot, any user can make `/dev/shm/ticksnap` and fill it with invented prices. So a
+    /// folder in such a place must belong to whoever has the checkpoints, or else to the `readers`.
+    fn vouch_for(&self, folder: Folder) -> Result<Folder> {
+        let Some((user, group)) = folder.owners().filter(|_| folder.is_exposed()) else {
+            return Ok(folder);
+        };
+        let is_genuine =
+            match self.folder(self.database.durable_dir())?.filter(|durable| !durable.is_exposed())
+            {
+                Some(durable) => durable.owners().is_some_and(|(owner, _)| owner == user),
+                None => self.database.access()? == Access::Group(group),
+            };
+        is_genuine.then_some(folder.clone()).ok_or_else(|| Error::Refused {
+            path: folder.path().into(),
+            reason: format!("user {user} made it in a folder where anyone may; if that is the feed, read as that user or set `readers`"),
+        })
     }
 
     fn folder(&self, parent: &std::path::Path) -> Result<Option<Folder>> {

@@ -122,8 +122,7 @@ impl Tail {
                     return Ok(Next::DedupReset);
                 }
                 if !self.catalog.has_seen(entry.series) {
-                    Catalog::update(&mut self.catalog, store)?;
-                    self.numbers.resize(self.catalog.series().len(), 0);
+                    add_series(&mut self.catalog, &mut self.numbers, store)?;
                 }
                 match self.catalog.index_of(entry.series) {
                     Some(index) if entry.number > self.numbers[index] + 1 && round < 2 => {
@@ -161,6 +160,13 @@ impl Tail {
         self.lanes.len() == store.lane_count()
             && self.lanes.iter().all(|lane| !lane.journal.is_published(store, lane.position + 1))
     }
+}
+
+/// Keeps the two in step, even if the update fails half way.
+fn add_series(catalog: &mut Arc<Catalog>, numbers: &mut Vec<u64>, store: &Store) -> Result<()> {
+    let result = Catalog::update(catalog, store);
+    numbers.resize(catalog.series().len(), 0);
+    result
 }
 
 /// Gives the newest tick of each series that has changed. The journals only say where to look, so
@@ -225,7 +231,7 @@ impl Conflation {
             let end = lane.journal.last_published(store).max(
                 lane.position + u64::from(lane.journal.is_published(store, lane.position + 1)),
             );
-            Catalog::update(&mut tail.catalog, store)?;
+            add_series(&mut tail.catalog, &mut tail.numbers, store)?;
             let mut entries = (lane.position + 1..=end)
                 .map(|position| lane.journal.read(store, position, &mut []));
             lapped |= !entries.all(|entry| {
@@ -235,7 +241,6 @@ impl Conflation {
             });
             lane.position = end;
         }
-        tail.numbers.resize(tail.catalog.series().len(), 0);
         if lapped {
             self.changed = (0..tail.numbers.len()).collect();
         }

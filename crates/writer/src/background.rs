@@ -1,5 +1,6 @@
 //! The two threads that keep slow work off the write path.
 
+use std::collections::BTreeMap;
 use std::ops::{Deref, Range};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -21,8 +22,12 @@ const POPULATE_STEP: usize = 1 << 15;
 /// The snapshots of this process that further threads may join. It is held while one is being
 /// opened or closed, so that a thread never finds the lock taken and nobody to join.
 pub(crate) fn joinable() -> MutexGuard<'static, Vec<Weak<Running>>> {
-    static JOINABLE: Mutex<Vec<Weak<Running>>> = Mutex::new(Vec::new());
-    lock(&JOINABLE)
+    type List = Mutex<Vec<Weak<Running>>>;
+    // A forked child starts a list of its own: its parent's may be locked for good.
+    static BY_PROCESS: Mutex<BTreeMap<u32, &'static List>> = Mutex::new(BTreeMap::new());
+    let list =
+        *lock(&BY_PROCESS).entry(std::process::id()).or_insert_with(|| Box::leak(Box::default()));
+    lock(list)
 }
 
 /// An owner and its threads.
@@ -43,9 +48,7 @@ impl Running {
         let mut joinable = joinable();
         joinable.retain(|running| running.strong_count() > 0);
         let mut others = joinable.iter().filter_map(Weak::upgrade);
-        if let Some(running) =
-            others.find(|other| other.place() == place && !other.gate().is_forked())
-        {
+        if let Some(running) = others.find(|other| other.place() == place) {
             return options.must_agree_with(running.store().spec()).map(|()| running);
         }
         let running = Self::start(place, options, staged, true)?;
@@ -111,13 +114,15 @@ impl Deref for Running {
 }
 
 fn checkpoint_every(interval: Duration, owner: &Owner, stopping: &AtomicBool) {
-    let mut last = Instant::now();
+    // What a killed writer left is overdue already, and this one may not live a whole interval either.
+    let mut last = (!owner.follows_a_crash).then(Instant::now);
     while !stopping.load(Relaxed) {
-        match interval.saturating_sub(last.elapsed()) {
+        match last.map_or(Duration::ZERO, |last| interval.saturating_sub(last.elapsed())) {
             Duration::ZERO => {
-                last = Instant::now();
+                last = Some(Instant::now());
                 // A failure is recorded in the file, where the writer and `info` find it.
                 let _ = owner.checkpoint();
+                owner.notice_deletion();
             }
             left => thread::park_timeout(left),
         }

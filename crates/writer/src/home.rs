@@ -3,8 +3,10 @@
 //! One rule keeps every step safe from a kill or a power cut: the live file counts if it was
 //! written in this boot, and otherwise the checkpoint does. Both are only ever replaced whole.
 
+use std::sync::Mutex;
+
 use ticksnap_format::os::{self, Lock};
-use ticksnap_format::{Boot, Error, Kind, Result, Sizing, Spec, Store, WritableStore};
+use ticksnap_format::{Beacon, Boot, Error, Kind, Result, Sizing, Spec, Store, WritableStore};
 use ticksnap_locator::{Folders, Place, file};
 
 use crate::copy::{self, Pause};
@@ -22,6 +24,8 @@ pub(crate) struct Home {
     pub lock: Lock,
     /// Keeps out a writer whose locator has the same `SAVE_SNAPSHOT_DIR` but another `CHECKPOINT_DIR`.
     live_lock: Option<Lock>,
+    /// A lock on the live file itself, which keeps out the next writer even if `lock` is deleted.
+    guard: Mutex<Option<Lock>>,
 }
 
 impl Home {
@@ -44,6 +48,9 @@ impl Home {
 
     fn try_acquire(place: &Place) -> Result<Self> {
         let folders = place.create_folders()?;
+        if folders.live.read(file::LIVE)?.is_some_and(|live| os::is_served(&live)) {
+            return Err(Error::WriterExists { snapshot: place.to_string() });
+        }
         let lock_in = |folder| {
             Lock::try_acquire(folder, file::LOCK, folders.access)?
                 .ok_or_else(|| Error::WriterExists { snapshot: place.to_string() })
@@ -52,7 +59,7 @@ impl Home {
         let live_lock = (!folders.live.is_same(&folders.durable))
             .then(|| lock_in(&folders.live))
             .transpose()?;
-        Ok(Self { place: place.clone(), folders, lock, live_lock })
+        Ok(Self { place: place.clone(), folders, lock, live_lock, guard: Mutex::default() })
     }
 
     pub fn takes_checkpoints(&self) -> bool {
@@ -121,7 +128,8 @@ impl Home {
 
     /// Puts a draft in the live file's place. What it replaces cannot come back after a power cut.
     pub fn publish(&self, draft: &WritableStore) -> Result<()> {
-        let rename_live = || self.folders.live.rename(file::NEXT_LIVE, file::LIVE);
+        let rename_live =
+            || self.unsettle().and_then(|()| self.folders.live.rename(file::NEXT_LIVE, file::LIVE));
         if !self.takes_checkpoints() {
             self.delete_checkpoint()?;
             return rename_live();
@@ -141,7 +149,20 @@ impl Home {
 
     /// Tells readers of any other file that `live` is the snapshot now.
     pub fn announce(&self, live: &Store) -> Result<()> {
-        self.lock.signal(live.incarnation())
+        self.lock.signal(live.incarnation())?;
+        let mut guard = crate::lock(&self.guard);
+        *guard = None;
+        // It is only a second line of defence, so a writer goes on without it.
+        *guard =
+            Lock::try_acquire(&self.folders.live, file::LIVE, self.folders.access).ok().flatten();
+        guard.as_ref().map(Lock::serve);
+        Ok(())
+    }
+
+    /// Makes readers check their file's name for themselves, in case we are killed before we can
+    /// tell them what became of it.
+    fn unsettle(&self) -> Result<()> {
+        self.lock.signal(Beacon::UNSETTLED)
     }
 
     /// Tells readers that their file is no longer the snapshot.
@@ -152,6 +173,9 @@ impl Home {
     /// Replaces the checkpoint with a scan of `live`.
     pub fn checkpoint(&self, live: &Store, pause: &dyn Pause) -> Result<()> {
         self.draft_checkpoint(live, pause)?;
+        if !self.holds_lock() {
+            return self.check_in_place(live);
+        }
         self.commit_sealed()
     }
 
@@ -193,18 +217,15 @@ impl Home {
     }
 
     pub fn delete_checkpoint(&self) -> Result<()> {
-        if self.has_checkpoint() {
-            self.folders.durable.unlink(file::CHECKPOINT)?;
-            self.folders.durable.sync()?;
-        }
-        Ok(())
+        self.folders.durable.unlink(file::CHECKPOINT)?;
+        // Even if it was gone already: whoever deleted it may have been killed before this step.
+        self.folders.durable.sync()
     }
 
     /// Deletes the snapshot. The checkpoint goes first, so that a power cut cannot bring it back.
     pub fn remove(&self) -> Result<()> {
+        self.unsettle()?;
         self.delete_checkpoint()?;
-        // Before, in case we are killed; and after, for a reader that came in between.
-        self.dismiss_readers()?;
         self.folders.live.unlink(file::LIVE)?;
         self.dismiss_readers()
     }

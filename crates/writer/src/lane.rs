@@ -265,6 +265,10 @@ impl LaneWriter {
         Ok(series.iter().filter(|series| clear(series.id)).count())
     }
 
+    pub fn skip(&mut self, series: SeriesId, count: u64) {
+        self.appender.skip(series.id, count);
+    }
+
     pub fn series_of(&self, symbol: &str) -> Result<Vec<SeriesId>> {
         self.owner()?;
         Ok(self.store().series_of(symbol)?.into_iter().map(|at| self.handle(at)).collect())
@@ -282,7 +286,7 @@ impl LaneWriter {
         self.running().announce()
     }
 
-    /// Gives up the lane. The last one out closes the snapshot; the others make a checkpoint.
+    /// Gives up the lane. The last one out closes the snapshot.
     pub fn close(&mut self) -> Result<()> {
         let Some(running) = self.running.take() else { return Ok(()) };
         if self.gate.is_forked() {
@@ -291,7 +295,8 @@ impl LaneWriter {
             return Err(Error::Forked);
         }
         running.release_lane(self.index);
-        let saved = if Arc::strong_count(&running) > 1 { running.checkpoint() } else { Ok(()) };
+        // Made here, since another thread may join before this one turns out to be the last.
+        let saved = if running.joinable { running.checkpoint() } else { Ok(()) };
         leave(running).and(saved)
     }
 }

@@ -30,6 +30,7 @@ type Fingerprint = (u64, u64, Feed);
 pub(crate) struct Owner {
     home: Home,
     options: Options,
+    pub follows_a_crash: bool,
     /// What the checkpoint on disk holds, if that is known. Held while files are being replaced.
     checkpointed: Mutex<Option<Fingerprint>>,
     /// Held while the gate is closed for a moment. It says why, if it is closed for good.
@@ -52,6 +53,7 @@ impl Owner {
         let home = Home::acquire(place)?;
         let found = if options.starts_empty() { Found::Nothing } else { home.load()? };
         let exists = !matches!(found, Found::Nothing);
+        let follows_a_crash = matches!(&found, Found::Live(store) if !store.status().closed);
         let store = match found {
             Found::Nothing => {
                 let spec = options.new_spec()?;
@@ -70,6 +72,7 @@ impl Owner {
         let owner = Self {
             home,
             options: options.clone(),
+            follows_a_crash,
             checkpointed: Mutex::default(),
             gatekeeper: Mutex::default(),
             roster: Mutex::new(Roster { store: Arc::new(store), lanes: 0, series: Vec::new() }),
@@ -161,7 +164,9 @@ impl Owner {
             self.home.publish(&store).map(|()| (store, appender))
         };
         *checkpointed = None;
-        let (store, appender) = replace().inspect_err(|_| drop(self.home.discard_drafts()))?;
+        let (store, appender) = replace().inspect_err(|_| {
+            drop((self.home.discard_drafts(), self.home.announce(&roster.store)))
+        })?;
         *checkpointed = fingerprint(&store).ok();
         (roster.store, roster.series) = (store.clone(), Vec::new());
         self.gate().open(store.incarnation());
@@ -245,6 +250,9 @@ impl Owner {
     /// If the live file was deleted from outside, new readers no longer see what is written. Stops
     /// the writers, saves what they wrote, and sends the readers to the checkpoint.
     pub fn notice_deletion(&self) {
+        if self.place().storage() == Storage::Memory {
+            return;
+        }
         let path = {
             let Ok(_no_replacement) = self.checkpointed.try_lock() else { return };
             match self.home.check_in_place(&self.store()) {

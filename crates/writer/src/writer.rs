@@ -47,6 +47,41 @@ impl<R: Record> Writer<R> {
         record.lend(|record| self.lane.write_to(series, time, record))
     }
 
+    /// As [`Self::write`], with the record as the bytes that the schema describes.
+    #[inline]
+    pub fn write_bytes(&mut self, symbol: &str, time: i64, record: &[u8]) -> Result<Outcome> {
+        if self.lane.try_write(symbol, time, record) {
+            return Ok(Outcome::Stored);
+        }
+        self.schema().must_have_size(record.len())?;
+        self.lane.write(symbol, time, record)
+    }
+
+    /// As [`Self::write_to`], with the record as the bytes that the schema describes.
+    #[inline]
+    pub fn write_bytes_to(
+        &mut self,
+        series: SeriesId,
+        time: i64,
+        record: &[u8],
+    ) -> Result<Outcome> {
+        if self.lane.try_write_to(series, time, record) {
+            return Ok(Outcome::Stored);
+        }
+        self.schema().must_have_size(record.len())?;
+        self.lane.write_to(series, time, record)
+    }
+
+    /// For a bulk load that is not yet published: counts ticks of `symbol` without storing them.
+    /// The caller must then write `num_ticks` more, which would have pushed them out.
+    #[doc(hidden)]
+    pub fn skip(&mut self, symbol: &str, count: u64) -> Result<()> {
+        assert!(!self.is_published(), "readers would see the gap");
+        let series = self.series(symbol)?;
+        self.lane.skip(series, count);
+        Ok(())
+    }
+
     /// Appends a copy of the newest tick, as `change` leaves it. A series without ticks starts from
     /// nulls, which is an error unless all its fields, other than `group_by`, are nullable.
     #[inline]

@@ -59,15 +59,20 @@ pub(super) struct Directory {
     /// Opened with `O_PATH`, which needs no permission to list.
     fd: OwnedFd,
     pub path: PathBuf,
+    /// Whether the way here led through a folder that another user made where anyone could have.
+    pub is_exposed: bool,
 }
 
 impl Directory {
     /// Opens the folder `name` of the database at `parent`.
     pub fn open(parent: &Path, name: &str) -> Result<Option<Self>> {
         let Some(database) = Self::walk(parent, None)? else { return Ok(None) };
-        let snapshot = database.child(name.as_ref(), false)?;
-        snapshot.as_ref().map(Self::require_local).transpose()?;
-        Ok(snapshot)
+        let Some(mut snapshot) = database.child(name.as_ref(), false)? else { return Ok(None) };
+        snapshot.require_local()?;
+        let stat = snapshot.stat()?;
+        snapshot.is_exposed |=
+            database.stat()?.st_mode & 0o002 != 0 && !is_mine(&stat) && stat.st_uid != 0;
+        Ok(Some(snapshot))
     }
 
     /// As [`Self::open`], making whatever is missing.
@@ -92,23 +97,31 @@ impl Directory {
     fn walk(path: &Path, create: Option<Access>) -> Result<Option<Self>> {
         let path = std::path::absolute(path).map_err(Error::io("resolve", path))?;
         let root = fs::open("/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
-        let mut current = Self { fd: root.map_err(Error::io("open", "/"))?, path: "/".into() };
+        let mut current =
+            Self { fd: root.map_err(Error::io("open", "/"))?, path: "/".into(), is_exposed: false };
         for name in path.iter().skip(1) {
-            let shared = current.stat()?.st_mode & 0o002 != 0;
-            let mut next = current.child(name, !shared)?;
+            let parent = current.stat()?;
+            let shared = parent.st_mode & 0o002 != 0;
+            let is_trusted =
+                |link: Stat| is_mine(&link) || [0, parent.st_uid].contains(&link.st_uid);
+            let link = fs::statat(&current.fd, name, AtFlags::SYMLINK_NOFOLLOW);
+            let mut next = current.child(
+                name,
+                !shared && (parent.st_mode & 0o020 == 0 || link.is_ok_and(is_trusted)),
+            )?;
             if let (None, Some(access)) = (&next, create) {
                 // Readers must be able to pass through, but need not see what else is there.
                 current.make_child(name, if access == Access::Owner { 0o700 } else { 0o711 })?;
                 next = current.child(name, false)?;
             }
-            let Some(next) = next else { return Ok(None) };
-            if shared && create.is_some() && name != ".." {
-                let stat = next.stat()?;
-                if !is_mine(&stat) && stat.st_uid != 0 {
-                    let reason =
-                        "another user made it, in a folder where anyone may; choose another";
-                    return Err(refused(next.path, reason));
-                }
+            let Some(mut next) = next else { return Ok(None) };
+            let stat = next.stat()?;
+            next.is_exposed |= shared && name != ".." && !is_mine(&stat) && stat.st_uid != 0;
+            if next.is_exposed && create.is_some() {
+                return Err(refused(
+                    next.path,
+                    "another user made it, in a folder where anyone may; choose another",
+                ));
             }
             current = next;
         }
@@ -121,7 +134,11 @@ impl Directory {
         flags.set(OFlags::NOFOLLOW, !follow_link);
         let child = match fs::openat(&self.fd, name, flags, Mode::empty()) {
             Err(Errno::NOENT) => return Ok(None),
-            fd => Self { fd: fd.map_err(Error::io("open", &path))?, path },
+            fd => Self {
+                fd: fd.map_err(Error::io("open", &path))?,
+                path,
+                is_exposed: self.is_exposed,
+            },
         };
         match FileType::from_raw_mode(child.stat()?.st_mode) {
             FileType::Directory => Ok(Some(child)),

@@ -82,6 +82,16 @@ impl Folder {
         }
     }
 
+    /// Whether another user made it, or a folder above it, in a place where anyone could have.
+    pub fn is_exposed(&self) -> bool {
+        matches!(&*self.0, Kind::Disk(directory) if directory.is_exposed)
+    }
+
+    /// The ids of its user and group.
+    pub fn owners(&self) -> Option<(u32, u32)> {
+        self.stat(".").map(|stat| (stat.st_uid, stat.st_gid))
+    }
+
     /// Opens a file for reading, if it exists.
     pub fn read(&self, name: &str) -> Result<Option<File>> {
         self.open_file(name, OFlags::empty(), None)

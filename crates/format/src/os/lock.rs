@@ -103,6 +103,14 @@ impl Lock {
         let mut held = held();
         let file = folder.open_or_create(name, access)?;
         match set(&file, libc::F_WRLCK, OWNER) {
+            Err(Errno::EAGAIN | Errno::EACCES)
+                if conflict(&file, libc::F_WRLCK, OWNER) == libc::F_RDLCK =>
+            {
+                return Err(Error::Refused {
+                    path,
+                    reason: "a program other than ticksnap holds a read lock on it".into(),
+                });
+            }
             Err(Errno::EAGAIN | Errno::EACCES) => return Ok(None),
             result => result.map_err(Error::io("lock", &path))?,
         }
@@ -169,10 +177,13 @@ impl Drop for Lock {
 /// Whether a writer holds the lock on this file and has the live file open. Asking takes nothing
 /// and needs no write permission.
 pub fn is_served(lock_file: &File) -> bool {
-    // Only a write lock stands in the way of a read lock, and only a writer can take one.
-    let mut probe = request(libc::F_RDLCK, SERVING);
-    fcntl(lock_file, FcntlArg::F_OFD_GETLK(&mut probe)).is_ok()
-        && probe.l_type != libc::F_UNLCK as i16
+    conflict(lock_file, libc::F_RDLCK, SERVING) == libc::F_WRLCK
+}
+
+/// The kind of lock that stands in the way of this one, or `F_UNLCK`.
+fn conflict(file: &File, kind: i32, byte: i64) -> i32 {
+    let mut probe = request(kind, byte);
+    fcntl(file, FcntlArg::F_OFD_GETLK(&mut probe)).map_or(libc::F_UNLCK, |_| probe.l_type.into())
 }
 
 fn set(file: &File, kind: i32, byte: i64) -> nix::Result<()> {

@@ -119,6 +119,18 @@ impl Schema {
         Err(Error::SchemaMismatch { differences: self.differences(stored) })
     }
 
+    /// Fails unless a record of this schema has `size` bytes.
+    #[inline]
+    pub fn must_have_size(&self, size: usize) -> Result<()> {
+        if size == self.size() {
+            return Ok(());
+        }
+        Err(Error::invalid(
+            "record",
+            format!("it has {size} bytes, but the snapshot's have {}", self.size()),
+        ))
+    }
+
     #[cold]
     fn differences(&self, stored: &Self) -> String {
         let describe = |schema: &Self, name: &str| match schema.field(name) {

@@ -118,6 +118,12 @@ impl Appender {
         }
     }
 
+    /// Lets `count` numbers of a series go unused. No reader may see the series until it has had a
+    /// full set of ticks since.
+    pub fn skip(&mut self, id: u32, count: u64) {
+        self.claimed[id as usize].number += count;
+    }
+
     /// Makes the next tick of every series pass dedup.
     pub fn reset_dedup(&mut self) {
         self.store.header_word(header::DEDUP_EPOCH).fetch_add(1, Release);

@@ -59,8 +59,8 @@ impl Store {
     pub(super) fn find_short(&self, words: &[AtomicU64], symbol: &str) -> Option<Bucket> {
         let fingerprint = short_fingerprint(symbol.as_bytes())?;
         let table = acquire(words.get(header::TABLE)?);
-        let start = (table >> 6) as usize + self.home(table, fingerprint);
-        let line = words.get(start..start + LINE)?;
+        let start = ((table >> 6) as usize).wrapping_add(self.home(table, fingerprint));
+        let line = words.get(start..start.wrapping_add(LINE))?;
         let keys = [0, 2, 4, 6].map(|word| line[word].load(Relaxed));
         fence(Acquire);
         let pick = |found, bucket: usize| {

@@ -1,6 +1,6 @@
 //! Reading the ticks of one series.
 
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering, fence};
 
 use crossbeam_utils::Backoff;
 
@@ -182,7 +182,8 @@ impl Store {
             if let Some(result) = attempt() {
                 return Ok(result);
             }
-            // Only a writer that moved on can spoil a copy.
+            // Only a writer that moved on can spoil a copy. The fence orders the spoilt stamp first.
+            fence(Ordering::Acquire);
             if self.newest_number(at) == before {
                 return Err(self.damaged("a slot has the wrong stamp"));
             }
