@@ -43,6 +43,24 @@ impl Options {
         spec.check().map(|()| spec)
     }
 
+    /// These options, with the stored ones of `spec` for any that are unset. The schema stays as it is.
+    pub fn or_those_of(self, spec: &Spec) -> Self {
+        Self {
+            num_ticks: self.num_ticks.or(Some(spec.num_ticks.into())),
+            reread_prevention_level: self
+                .reread_prevention_level
+                .or(Some(spec.reread_prevention_level.into())),
+            group_by: self.group_by.or(Some(spec.group_by.clone())),
+            dedup_field: self.dedup_field.or(Some(spec.dedup_field.clone())),
+            dedup_ties: self.dedup_ties.or(Some(spec.dedup_ties)),
+            journal_ticks: self.journal_ticks.or(Some(spec.journal_ticks.into())),
+            checkpoint_interval: self
+                .checkpoint_interval
+                .or(Some(Duration::from_millis(spec.checkpoint_interval_ms))),
+            ..self
+        }
+    }
+
     /// `spec` with each option that is set.
     pub(crate) fn applied_to(&self, spec: Spec) -> Result<Spec> {
         let number = |given: Option<u64>, limit: limits::Limit, stored| {

@@ -82,7 +82,8 @@ fn watch(db: &Database, feed: Feed) -> Result<()> {
         ensure!(std::mem::replace(&mut newest[series as usize], number) <= number, "a step back");
         checked += ticks.len();
     }
-    Ok(println!("{checked}"))
+    println!("{checked}");
+    Ok(())
 }
 
 /// Does `operation` between two stops, so that the test can follow it step by step.
@@ -226,7 +227,8 @@ fn fork_while_writing(db: &Database) -> Result<()> {
         reader.latest("A")?.is_some()
     );
     wait_for_the_test();
-    Ok(println!("{}", matches!(writer.close(), Err(Error::Forked))))
+    println!("{}", matches!(writer.close(), Err(Error::Forked)));
+    Ok(())
 }
 
 /// Creates the snapshot under the most generous umask.
@@ -255,7 +257,8 @@ fn reopen(db: &Database, times: u64) -> Result<()> {
     let before = usage()?;
     (0..times)
         .try_for_each(|_| cycle(Storage::MemoryMappedFile).and_then(|()| cycle(Storage::Memory)))?;
-    Ok(ensure!(usage()? == before, "{before:?} became {:?}", usage()?))
+    ensure!(usage()? == before, "{before:?} became {:?}", usage()?);
+    Ok(())
 }
 
 /// Grows a snapshot to 25 MB, under a reader, in 512 MB of address space.

@@ -50,7 +50,8 @@ impl Field {
         self.ty.size() + usize::from(self.nullable)
     }
 
-    pub(super) fn alignment(&self) -> usize {
+    /// What its offset is a multiple of, in a struct that is not packed.
+    pub fn alignment(&self) -> usize {
         if self.nullable { 1 } else { self.ty.alignment() }
     }
 

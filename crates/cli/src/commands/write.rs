@@ -1,0 +1,162 @@
+//! `write`.
+
+use std::collections::HashSet;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use indicatif::{ProgressBar, ProgressStyle};
+use ticksnap::{Options, Place, Storage};
+use ticksnap_files::{LoadOptions, Loaded, Observer, Progress};
+use ticksnap_table::SaveOptions;
+
+use crate::arguments::{InputArgs, StoredArgs, sources};
+use crate::target::{Databases, Name};
+use crate::{console, interrupt};
+
+/// Store ticks from files, or from standard input as they arrive
+#[derive(Args)]
+#[command(after_help = "Examples:
+  ticksnap write quotes quotes.csv --num-ticks 10
+  ticksnap write trades day.jsonl.gz --where type=match --symbol-name-field product_id --replace
+  feed | ticksnap write quotes --group-by venue --dedup-field sequence")]
+pub struct Write {
+    #[command(flatten)]
+    snapshot: Name,
+    /// CSV, JSON Lines, Parquet, Arrow or DBN, plain or with gzip or zstd [default: standard input]
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The column with the symbol [default: the one named symbol, sym or ticker]
+    #[arg(long, value_name = "FIELD")]
+    symbol_name_field: Option<String>,
+    /// One symbol for all rows, bare or as DB::SYMBOL
+    #[arg(long, conflicts_with = "symbol_name_field")]
+    symbol: Option<String>,
+    /// The column with the time, DATE,TIME for two, or `now` [default: the one named time or timestamp]
+    #[arg(long, value_name = "FIELD")]
+    time_field: Option<String>,
+    /// Fields that split each symbol into series
+    #[arg(long, value_delimiter = ',', value_name = "FIELDS")]
+    group_by: Option<Vec<String>>,
+    /// Start empty. The old snapshot stays if the input turns out to be unusable
+    #[arg(long, alias = "remove-snapshot-upon-start", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    replace: Option<bool>,
+    /// Let an empty or missing field keep its value
+    #[arg(long)]
+    merge: bool,
+    /// Print the schema, and store nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Replay at the recorded pace, times this
+    #[arg(long, value_name = "FACTOR")]
+    speed: Option<f64>,
+    /// A size hint, never a limit [default: 1000]
+    #[arg(long, value_name = "N")]
+    expected_symbols_per_time_series: Option<u64>,
+    /// A size hint, never a limit [default: 10]
+    #[arg(long, value_name = "N")]
+    expected_groups_per_symbol: Option<u64>,
+    #[arg(long, hide = true, default_value = "memory_mapped_file")]
+    snapshot_storage: Storage,
+    #[command(flatten)]
+    stored: StoredArgs,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+impl Write {
+    pub fn run(self, databases: &Databases) -> Result<()> {
+        ensure!(
+            self.snapshot_storage != Storage::Memory,
+            "a snapshot in memory would end with this command; only the libraries offer one"
+        );
+        let (place, symbol) = databases.resolve(&self.snapshot.name, self.symbol.as_slice())?;
+        let read = self.input.options();
+        let renamed = |names: Option<Vec<String>>| {
+            names.map(|names| names.iter().map(|name| read.new_name(name).into()).collect())
+        };
+        let stored = self.stored.options();
+        let writer = Options {
+            group_by: renamed(self.group_by.clone()),
+            dedup_field: renamed(stored.dedup_field.clone()),
+            remove_snapshot_upon_start: self.replace,
+            expected_symbols_per_time_series: self.expected_symbols_per_time_series,
+            expected_groups_per_symbol: self.expected_groups_per_symbol,
+            ..stored
+        };
+        let symbol = symbol.first().map(|&symbol| symbol.into());
+        let save = SaveOptions {
+            writer,
+            symbol_name_field: self.symbol_name_field,
+            symbol,
+            time_field: self.time_field,
+            merge: self.merge,
+        };
+        let options =
+            LoadOptions { read, save, skip_bad_rows: self.input.skip_bad_rows, speed: self.speed };
+        let mut watcher = Watcher::default();
+        if self.dry_run {
+            let spec =
+                ticksnap_files::describe(&place, sources(&self.files), &options, &mut watcher)?;
+            drop(watcher);
+            return console::print(super::info::describe_spec(&spec));
+        }
+        let loaded = ticksnap_files::load(&place, sources(&self.files), &options, &mut watcher)?;
+        drop(watcher);
+        console::say(summary(&place, &loaded));
+        Ok(())
+    }
+}
+
+pub fn summary(place: &Place, loaded: &Loaded) -> String {
+    let Loaded { read, filtered, skipped, saved } = *loaded;
+    let optional = [(filtered, "filtered out"), (skipped, "skipped")]
+        .into_iter()
+        .filter(|&(count, _)| count > 0);
+    let optional: String = optional.map(|(count, what)| format!(", {count} {what}")).collect();
+    let folder = place.database().save_snapshot_dir().join(place.name());
+    format!(
+        "{read} rows read, {} stored, {} dropped{optional}, {} series, in {}",
+        saved.stored,
+        saved.dropped,
+        saved.series,
+        folder.display()
+    )
+}
+
+/// Shows a bar once a load has proved to be long. indicatif hides it from anything but a terminal.
+#[derive(Default)]
+pub struct Watcher {
+    started: Option<std::time::Instant>,
+    bar: Option<ProgressBar>,
+    noted: HashSet<String>,
+}
+
+impl Observer for Watcher {
+    fn progress(&mut self, progress: Progress) -> ControlFlow<()> {
+        const TEMPLATE: &str =
+            "{msg:13} {wide_bar} {binary_bytes} of {binary_total_bytes}, {eta} left";
+        if let Some(total) = progress.total.filter(|_| {
+            self.started.get_or_insert_with(std::time::Instant::now).elapsed().as_millis() > 300
+        }) {
+            let style = || ProgressStyle::with_template(TEMPLATE).expect("the template is valid");
+            let bar = self.bar.get_or_insert_with(|| ProgressBar::new(total).with_style(style()));
+            bar.set_position(progress.bytes);
+            bar.set_message(if progress.is_survey { "finding types" } else { "loading" });
+        }
+        if interrupt::is_requested() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
+    fn note(&mut self, note: &str) {
+        if self.noted.insert(note.into()) {
+            self.bar.clone().unwrap_or_else(ProgressBar::hidden).suspend(|| console::note(note));
+        }
+    }
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        self.bar.iter().for_each(ProgressBar::finish_and_clear);
+    }
+}

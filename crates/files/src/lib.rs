@@ -1,0 +1,29 @@
+//! Tick files as they come, to Arrow batches and into snapshots; and batches to files and terminals.
+//!
+//! A source is cut into tasks, which threads turn into tables of cells. A survey of the first
+//! tables, or of all, gives each column its type. A plan then turns each table into a batch.
+
+#![forbid(unsafe_code)]
+
+mod columnar;
+mod dbn;
+mod error;
+mod input;
+mod load;
+mod options;
+mod output;
+mod pipeline;
+mod plan;
+mod source;
+mod survey;
+mod table;
+mod text;
+
+pub use error::{Error, Result};
+pub use input::{Input, Purpose};
+pub use load::{LoadOptions, Loaded, Observer, Progress, describe, load};
+pub use options::{DateOrder, DecimalMark, InputFormat, ReadOptions, TimeFormat};
+pub use output::{JsonRows, Output, OutputFormat, TextColumn, printable};
+pub use plan::{Batch, Plan};
+pub use source::Source;
+pub use text::{limits, parse_value};

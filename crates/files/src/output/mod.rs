@@ -1,0 +1,187 @@
+//! Writing batches as a table for people, or as CSV, JSON Lines, Parquet or Arrow.
+
+mod aligned;
+mod csv;
+pub(crate) mod formula;
+mod json;
+mod text;
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use arrow_array::RecordBatch;
+use arrow_ipc::writer::FileWriter;
+use arrow_schema::{ArrowError, SchemaRef};
+use parquet::arrow::ArrowWriter;
+use parquet::basic::Compression;
+use parquet::errors::ParquetError;
+use parquet::file::properties::WriterProperties;
+
+pub use json::JsonRows;
+pub use text::{TextColumn, printable};
+
+use crate::options::named;
+use crate::{Error, Result};
+
+/// Rows turned into text at a time.
+const SLICE: usize = 4096;
+
+/// A format that can be written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OutputFormat {
+    /// Aligned columns, for people.
+    Table,
+    /// With a header.
+    Csv,
+    /// One JSON object on each line.
+    JsonLines,
+    /// Apache Parquet.
+    Parquet,
+    /// An Arrow IPC file.
+    Arrow,
+}
+
+named!(OutputFormat, "format", "table" => Table, "csv" => Csv, "jsonl" => JsonLines, "parquet" => Parquet, "arrow" => Arrow);
+
+impl OutputFormat {
+    /// The format that a file's name asks for, if any.
+    pub fn of_path(path: &Path) -> Option<Self> {
+        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
+            "ndjson" | "json" => Some(Self::JsonLines),
+            "feather" | "ipc" => Some(Self::Arrow),
+            extension => extension.parse().ok(),
+        }
+    }
+}
+
+type Sink = Box<dyn Write + Send>;
+
+enum State {
+    Text(Sink),
+    Parquet(Box<ArrowWriter<Sink>>),
+    Arrow(Box<FileWriter<Sink>>),
+    Finished,
+}
+
+/// Writes batches one after another. Text is flushed after each, for whoever is following.
+pub struct Output {
+    format: OutputFormat,
+    is_terminal: bool,
+    state: State,
+    /// Of the last batch. Text has a new header whenever the columns change.
+    schema: Option<SchemaRef>,
+    widths: aligned::Widths,
+}
+
+impl Output {
+    /// For a terminal, control characters in the data are shown as escapes, and binary is refused.
+    pub fn new(format: OutputFormat, sink: Sink, is_terminal: bool) -> Result<Self> {
+        if is_terminal && matches!(format, OutputFormat::Parquet | OutputFormat::Arrow) {
+            return Err(Error::invalid(
+                "format",
+                "Parquet and Arrow are not for a terminal; give --output FILE",
+            ));
+        }
+        Ok(Self {
+            format,
+            is_terminal,
+            state: State::Text(sink),
+            schema: None,
+            widths: aligned::Widths::default(),
+        })
+    }
+
+    /// Makes a table for people show its header again.
+    pub fn begin_section(&mut self) {
+        if self.format == OutputFormat::Table {
+            self.schema = None;
+        }
+    }
+
+    /// Writes a batch. One of no rows still gives the header.
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        let names = |schema: &SchemaRef| {
+            schema.fields().iter().map(|field| field.name().clone()).collect::<Vec<_>>()
+        };
+        let previous = self.schema.replace(batch.schema());
+        let is_new = previous.as_ref().is_none_or(|previous| {
+            previous != batch.schema_ref() && names(previous) != names(batch.schema_ref())
+        });
+        if previous.is_none() && matches!(self.format, OutputFormat::Parquet | OutputFormat::Arrow)
+        {
+            self.begin_binary(batch.schema())?;
+        }
+        match &mut self.state {
+            State::Text(sink) => {
+                let mut text = Vec::new();
+                for start in (0..batch.num_rows().max(1)).step_by(SLICE) {
+                    let (slice, header) = (
+                        batch.slice(start, SLICE.min(batch.num_rows() - start)),
+                        is_new && start == 0,
+                    );
+                    text.clear();
+                    match self.format {
+                        OutputFormat::Csv => {
+                            csv::write(&slice, header, self.is_terminal, &mut text)?
+                        }
+                        OutputFormat::JsonLines => JsonRows::new(&slice)?.write_lines(&mut text),
+                        _ => self.widths.write(&slice, header, &mut text)?,
+                    }
+                    sink.write_all(&text).map_err(Error::Output)?;
+                }
+                sink.flush().map_err(Error::Output)
+            }
+            _ if previous.is_some_and(|previous| previous != batch.schema()) => {
+                Err(Error::invalid(
+                    "format",
+                    "the columns have changed, and a Parquet or Arrow file has only one schema",
+                ))
+            }
+            State::Parquet(writer) => writer.write(batch).map_err(from_parquet),
+            State::Arrow(writer) => writer.write(batch).map_err(from_arrow),
+            State::Finished => Ok(()),
+        }
+    }
+
+    fn begin_binary(&mut self, schema: SchemaRef) -> Result<()> {
+        let State::Text(sink) = std::mem::replace(&mut self.state, State::Finished) else {
+            return Ok(());
+        };
+        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+        self.state = match self.format {
+            OutputFormat::Parquet => State::Parquet(
+                ArrowWriter::try_new(sink, schema, Some(properties)).map_err(from_parquet)?.into(),
+            ),
+            _ => State::Arrow(FileWriter::try_new(sink, &schema).map_err(from_arrow)?.into()),
+        };
+        Ok(())
+    }
+
+    /// Writes whatever ends the file.
+    pub fn finish(self) -> Result<()> {
+        let mut sink = match self.state {
+            State::Text(sink) => sink,
+            State::Parquet(writer) => writer.into_inner().map_err(from_parquet)?,
+            State::Arrow(writer) => writer.into_inner().map_err(from_arrow)?,
+            State::Finished => return Ok(()),
+        };
+        sink.flush().map_err(Error::Output)
+    }
+}
+
+// The kind of an I/O error is kept, so that a closed pipe can be told from a failure.
+fn from_parquet(error: ParquetError) -> Error {
+    Error::Output(match error {
+        ParquetError::External(cause) => {
+            cause.downcast().map_or_else(io::Error::other, |cause| *cause)
+        }
+        other => io::Error::other(other),
+    })
+}
+
+fn from_arrow(error: ArrowError) -> Error {
+    match error {
+        ArrowError::IoError(_, cause) => Error::Output(cause),
+        other => other.into(),
+    }
+}

@@ -1,0 +1,326 @@
+//! Splitting lines of JSON into cells. A nested field is named `outer.inner`; an array stays text.
+//!
+//! Values are only found here, not converted, so a number keeps every digit until its type is known.
+
+use foldhash::HashMap;
+use memchr::memchr_iter;
+use ticksnap_table::Misfit;
+
+use super::cells::{NOT_UTF8, quote};
+use super::chunks::Chunk;
+use super::{Cell, Habits, limits};
+use crate::table::{Body, Table};
+use crate::{Error, Result};
+
+/// Cells in a chunk. Lines that each bring fields of their own would otherwise fill memory with gaps.
+const MOST_CELLS: usize = 1 << 23;
+
+/// Why a line is not an object.
+type Fault = String;
+
+#[derive(Default)]
+struct Columns {
+    names: Vec<String>,
+    cells: Vec<Vec<Cell>>,
+    by_name: HashMap<Vec<u8>, usize>,
+    /// The column after the last one seen, which the next field most likely is.
+    expected: usize,
+}
+
+impl Columns {
+    #[inline(always)]
+    fn find(&mut self, prefix: &[u8], key: &[u8]) -> Result<usize, Fault> {
+        let is_expected = prefix.is_empty()
+            && self.names.get(self.expected).is_some_and(|name| name.as_bytes() == key);
+        let column = if is_expected { self.expected } else { self.look_up(prefix, key)? };
+        self.expected = column + 1;
+        Ok(column)
+    }
+
+    fn look_up(&mut self, prefix: &[u8], key: &[u8]) -> Result<usize, Fault> {
+        if self
+            .names
+            .get(self.expected)
+            .is_some_and(|name| name.as_bytes().strip_prefix(prefix) == Some(key))
+        {
+            return Ok(self.expected);
+        }
+        let name = [prefix, key].concat();
+        if let Some(&column) = self.by_name.get(&name) {
+            return Ok(column);
+        }
+        if self.names.len() == limits::COLUMNS {
+            return Err(format!("it has more than the limit of {} fields", limits::COLUMNS));
+        }
+        self.names.push(
+            String::from_utf8(name.clone())
+                .map_err(|_| format!("the name {} {NOT_UTF8}", quote(&name)))?,
+        );
+        self.cells.push(Vec::new());
+        self.by_name.insert(name, self.names.len() - 1);
+        Ok(self.names.len() - 1)
+    }
+}
+
+struct Parser<'a> {
+    /// The chunk up to the end of the present line.
+    text: &'a [u8],
+    at: usize,
+    row: usize,
+    columns: Columns,
+    prefix: Vec<u8>,
+    /// The content of strings with escapes. Their places count on from `chunk_len`.
+    unescaped: Vec<u8>,
+    chunk_len: usize,
+    line_start: usize,
+}
+
+impl Parser<'_> {
+    /// The next byte that is not white space, or zero at the end of the line.
+    #[inline(always)]
+    fn peek(&mut self) -> u8 {
+        loop {
+            match self.text.get(self.at) {
+                Some(b' ' | b'\t' | b'\r') => self.at += 1,
+                byte => return byte.copied().unwrap_or(0),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn take(&mut self, byte: u8) -> bool {
+        let found = self.peek() == byte;
+        self.at += usize::from(found);
+        found
+    }
+
+    #[cold]
+    fn expected(&self, what: &str) -> Fault {
+        format!(
+            "it is not a JSON object: expected {what} at byte {}",
+            self.at - self.line_start + 1
+        )
+    }
+
+    fn line(&mut self) -> Result<(), Fault> {
+        self.prefix.clear();
+        self.columns.expected = 0;
+        self.object(0)?;
+        self.peek();
+        if self.at == self.text.len() { Ok(()) } else { Err(self.expected("the end of the line")) }
+    }
+
+    fn object(&mut self, depth: usize) -> Result<(), Fault> {
+        self.enter(b'{', depth)?;
+        if self.take(b'}') {
+            return Ok(());
+        }
+        loop {
+            let key = self.string()?;
+            if !self.take(b':') {
+                return Err(self.expected("a colon"));
+            }
+            if self.peek() == b'{' {
+                let outer = self.prefix.len();
+                self.prefix.extend(
+                    content(key, self.text, &self.unescaped, self.chunk_len).iter().chain(b"."),
+                );
+                limit_name(&self.prefix)?;
+                self.object(depth + 1)?;
+                self.prefix.truncate(outer);
+            } else {
+                let value = self.value(depth + 1)?;
+                self.store(key, value)?;
+            }
+            if !self.take(b',') {
+                return if self.take(b'}') {
+                    Ok(())
+                } else {
+                    Err(self.expected("a comma or a closing brace"))
+                };
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, bracket: u8, depth: usize) -> Result<(), Fault> {
+        if depth >= limits::NESTING {
+            return Err(format!(
+                "it is nested deeper than the limit of {} levels",
+                limits::NESTING
+            ));
+        }
+        if self.take(bracket) { Ok(()) } else { Err(self.expected("an opening brace")) }
+    }
+
+    #[inline(always)]
+    fn store(&mut self, key: Cell, value: Cell) -> Result<(), Fault> {
+        let column = self
+            .columns
+            .find(&self.prefix, content(key, self.text, &self.unescaped, self.chunk_len))?;
+        let cells = &mut self.columns.cells[column];
+        if cells.len() != self.row {
+            if cells.len() > self.row {
+                return Err(format!("it has the field {:?} twice", self.columns.names[column]));
+            }
+            cells.resize(self.row, Cell::EMPTY);
+        }
+        cells.push(value);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn value(&mut self, depth: usize) -> Result<Cell, Fault> {
+        let (first, start) = (self.peek(), self.at);
+        match first {
+            b'"' => return self.string(),
+            b'[' | b'{' => self.skip_nested(depth)?,
+            _ => {
+                let rest = &self.text[start..];
+                self.at += rest
+                    .iter()
+                    .position(|&byte| matches!(byte, b',' | b'}' | b']' | ..=b' '))
+                    .unwrap_or(rest.len());
+                match &self.text[start..self.at] {
+                    [b'0'..=b'9'] | [b'-' | b'0'..=b'9', .., b'0'..=b'9'] => {}
+                    b"null" => return Ok(Cell::EMPTY),
+                    // Not JSON, but what Python writes.
+                    b"true" | b"false" | b"NaN" | b"Infinity" | b"-Infinity" => {}
+                    _ => {
+                        self.at = start;
+                        return Err(self.expected("a value"));
+                    }
+                }
+            }
+        }
+        Ok(Cell::new(start, self.at, false))
+    }
+
+    /// Checks an array, or an object within one.
+    #[inline(never)]
+    fn skip_nested(&mut self, depth: usize) -> Result<(), Fault> {
+        let (opening, closing) = if self.peek() == b'[' { (b'[', b']') } else { (b'{', b'}') };
+        self.enter(opening, depth)?;
+        if self.take(closing) {
+            return Ok(());
+        }
+        loop {
+            if opening == b'{' && self.string().map(|_| !self.take(b':'))? {
+                return Err(self.expected("a colon"));
+            }
+            self.value(depth + 1)?;
+            if !self.take(b',') {
+                return if self.take(closing) {
+                    Ok(())
+                } else {
+                    Err(self.expected("a comma or a closing bracket"))
+                };
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn string(&mut self) -> Result<Cell, Fault> {
+        if !self.take(b'"') {
+            return Err(self.expected("a string"));
+        }
+        let start = self.at;
+        self.at += quote_or_backslash(&self.text[start..]);
+        if self.text.get(self.at) != Some(&b'"') {
+            return self.escaped_string(start - 1);
+        }
+        self.at += 1;
+        Ok(Cell::new(start, self.at - 1, true))
+    }
+
+    #[cold]
+    fn escaped_string(&mut self, opening: usize) -> Result<Cell, Fault> {
+        let mut strings =
+            serde_json::Deserializer::from_slice(&self.text[opening..]).into_iter::<String>();
+        let Some(Ok(string)) = strings.next() else {
+            return Err(self.expected("a string that is closed, with valid escapes and UTF-8,"));
+        };
+        self.at = opening + strings.byte_offset();
+        let start = self.chunk_len + self.unescaped.len();
+        self.unescaped.extend_from_slice(string.as_bytes());
+        Ok(Cell::new(start, start + string.len(), true))
+    }
+}
+
+/// The place of the first of either, or the length. Strings are too short to repay a call to `memchr`.
+#[inline(always)]
+fn quote_or_backslash(text: &[u8]) -> usize {
+    use wide::u8x16;
+    let (blocks, rest) = text.as_chunks::<16>();
+    for (index, block) in blocks.iter().enumerate() {
+        let block = u8x16::new(*block);
+        let found =
+            (block.simd_eq(u8x16::splat(b'"')) | block.simd_eq(u8x16::splat(b'\\'))).to_bitmask();
+        if found != 0 {
+            return index * 16 + found.trailing_zeros() as usize;
+        }
+    }
+    blocks.len() * 16
+        + rest.iter().position(|byte| matches!(byte, b'"' | b'\\')).unwrap_or(rest.len())
+}
+
+#[inline(always)]
+fn content<'a>(cell: Cell, text: &'a [u8], unescaped: &'a [u8], chunk_len: usize) -> &'a [u8] {
+    cell.beyond(chunk_len).map_or_else(|| cell.of(text), |cell| cell.of(unescaped))
+}
+
+/// Every field below an object repeats its name, so a long one could multiply a line's size.
+fn limit_name(prefix: &[u8]) -> Result<(), Fault> {
+    ticksnap::limits::FIELD_NAME.check(prefix.len()).map_err(|error| error.to_string())
+}
+
+pub(super) fn split(chunk: Chunk, is_own_output: bool) -> Result<Table> {
+    let Chunk { mut text, newline, mut origin } = chunk;
+    let (columns, chunk_len) = (Columns::default(), text.len());
+    let mut parser = Parser {
+        text: &[],
+        at: 0,
+        row: 0,
+        columns,
+        prefix: Vec::new(),
+        unescaped: Vec::new(),
+        chunk_len,
+        line_start: 0,
+    };
+    let (mut misfits, mut start) = (Vec::new(), 0);
+    for (line, end) in (0..).zip(memchr_iter(newline, &text)) {
+        (parser.text, parser.at, parser.line_start, parser.row) =
+            (&text[..end], start, start, origin.offsets.len());
+        let content = &text[std::mem::replace(&mut start, end + 1)..end];
+        if content.trim_ascii_start().is_empty() {
+            continue;
+        }
+        if let Err(fault) = parser.line() {
+            parser.columns.cells.iter_mut().for_each(|cells| cells.truncate(parser.row));
+            misfits.push(Misfit {
+                row: parser.row,
+                column: None,
+                reason: format!("{fault}: {}", quote(content)),
+                is_of_type: false,
+            });
+        }
+        origin.offsets.push(line);
+        if parser.columns.names.len() * origin.offsets.len() > MOST_CELLS {
+            return Err(Error::Row {
+                place: origin.place(parser.row),
+                reason: "the lines up to here have too few fields in common to be one table".into(),
+            });
+        }
+    }
+    let Parser { columns: Columns { names, cells: mut columns, .. }, unescaped, .. } = parser;
+    columns.iter_mut().for_each(|cells| cells.resize(origin.offsets.len(), Cell::EMPTY));
+    text.extend(unescaped);
+    let habits = Habits {
+        delimiter: b',',
+        is_sparse: true,
+        exact_quotes: true,
+        is_own_output,
+        ..Habits::default()
+    };
+    Ok(Table { names, body: Body::Text { text, columns, habits }, origin, misfits, filtered: 0 })
+}

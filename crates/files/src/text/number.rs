@@ -1,0 +1,201 @@
+//! Numbers in text.
+
+use crate::DecimalMark;
+
+/// How a column writes its numbers.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Notation {
+    pub mark: DecimalMark,
+    /// Whether thousands may be separated.
+    pub grouped: bool,
+    /// Whether `007` is a number, which it is only where the user says so.
+    pub leading_zeros: bool,
+}
+
+impl Notation {
+    pub const PLAIN: Self = Self { mark: DecimalMark::Point, grouped: false, leading_zeros: false };
+
+    #[inline(always)]
+    fn mark_byte(self) -> u8 {
+        if self.mark == DecimalMark::Point { b'.' } else { b',' }
+    }
+
+    /// The digits of a plain number of up to 15, as an integer, and how many follow the mark.
+    /// `None` means only that the number needs [`Self::normalise`].
+    #[inline(always)]
+    pub fn quick(self, content: &[u8]) -> Option<(i64, Option<usize>)> {
+        let (negative, digits) =
+            content.strip_prefix(b"-").map_or((false, content), |rest| (true, rest));
+        if digits.len() > 15
+            || !digits.last()?.is_ascii_digit()
+            || matches!(digits, [b'0', b'0'..=b'9', ..])
+        {
+            return None;
+        }
+        let (mut units, mut scale) = (0, None);
+        for (index, &byte) in digits.iter().enumerate() {
+            match byte.wrapping_sub(b'0') {
+                digit @ 0..=9 => units = units * 10 + i64::from(digit),
+                _ if byte == self.mark_byte() && scale.is_none() => {
+                    scale = Some(digits.len() - 1 - index)
+                }
+                _ => return None,
+            }
+        }
+        (units != 0 || !negative).then_some((if negative { -units } else { units }, scale))
+    }
+
+    /// As [`Self::quick`], for the first `len` bytes of `word` if they are unsigned. It has no loop,
+    /// whose varying length the processor would mispredict for most cells.
+    #[inline(always)]
+    pub fn quickest(self, word: u64, len: usize) -> Option<(i64, Option<usize>)> {
+        const ONES: u64 = u64::from_le_bytes([1; 8]);
+        if !(1..=8).contains(&len) {
+            return None;
+        }
+        let (has_leading_zero, padding) =
+            (word as u8 == b'0' && len > 1 && (word >> 8) as u8 != self.mark_byte(), 8 * (8 - len));
+        let digits = (word ^ (ONES * u64::from(b'0'))) << padding;
+        let not_digits = (digits | digits.wrapping_add(ONES * 0x76)) & (ONES * 0x80);
+        let (digits, scale) = match not_digits.trailing_zeros() / 8 {
+            8 => (digits, None),
+            at if not_digits.is_power_of_two()
+                && at < 7
+                && (digits >> (8 * at)) as u8 == self.mark_byte() ^ b'0' =>
+            {
+                let before = (1 << (8 * at)) - 1;
+                ((digits & before) << 8 | digits & !before << 8, Some(7 - at as usize))
+            }
+            _ => return None,
+        };
+        (!has_leading_zero).then_some((eight_digits(digits) as i64, scale))
+    }
+
+    /// Any number in this notation, as Rust would write it: no separators, and a point.
+    pub fn normalise<'a>(self, content: &[u8], buffer: &'a mut String) -> Option<&'a str> {
+        let text = str::from_utf8(content).ok()?;
+        let unsigned = text.strip_prefix(['-', '−', '+']).unwrap_or(text);
+        buffer.clear();
+        buffer.extend(text.starts_with(['-', '−']).then_some('-'));
+        if ["nan", "inf", "infinity"].iter().any(|word| word.eq_ignore_ascii_case(unsigned)) {
+            buffer.push_str(unsigned);
+            return Some(buffer);
+        }
+        let (mantissa, exponent) =
+            unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
+        let (whole, fraction) = mantissa
+            .split_once(char::from(self.mark_byte()))
+            .map_or((mantissa, None), |(whole, fraction)| (whole, Some(fraction)));
+        let are_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+        let separators = [
+            if self.mark == DecimalMark::Point { ',' } else { '.' },
+            ' ',
+            '\'',
+            '’',
+            '\u{a0}',
+            '\u{202f}',
+        ];
+        let separator =
+            whole.chars().find(|character| self.grouped && separators.contains(character));
+        let mut groups = whole.split(|character| Some(character) == separator);
+        let first = groups.next()?;
+        let valid = are_digits(first)
+            && (separator.is_none() || ((1..=3).contains(&first.len()) && !first.starts_with('0')))
+            && (self.leading_zeros || first.len() < 2 || !first.starts_with('0'))
+            && groups.all(|group| group.len() == 3 && are_digits(group))
+            && fraction.is_none_or(are_digits)
+            && whole.len() + fraction.map_or(0, str::len) > 0
+            && (exponent.is_empty() || exponent[1..].parse::<i16>().is_ok());
+        if !valid {
+            return None;
+        }
+        buffer.extend(whole.chars().filter(char::is_ascii_digit));
+        buffer.extend(fraction.into_iter().flat_map(|fraction| [".", fraction]).chain([exponent]));
+        Some(buffer)
+    }
+}
+
+/// The number whose decimal digits are the bytes of `digits`, the first in the lowest.
+#[inline(always)]
+pub(super) fn eight_digits(digits: u64) -> u64 {
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    (fours.wrapping_mul(10_000) + (fours >> 32)) & 0xffff_ffff
+}
+
+/// Both terms are exact in a float, so their quotient is correctly rounded.
+#[inline(always)]
+pub(super) fn quick_float((units, scale): (i64, Option<usize>)) -> f64 {
+    const POWERS: [f64; 16] =
+        [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+    units as f64 / POWERS[scale.unwrap_or(0) % 16]
+}
+
+/// The float for a normalised number, if it loses no digit: printed shortest, or to as many digits
+/// as the text has, it gives the text back. An integer must be exact.
+pub(super) fn exact_float(text: &str) -> Option<f64> {
+    let float: f64 = text.parse().ok()?;
+    if !text.bytes().any(|byte| byte.is_ascii_digit()) {
+        return Some(float);
+    }
+    fn significant(text: &str) -> impl Iterator<Item = u8> {
+        text.split(['e', 'E'])
+            .next()
+            .unwrap_or(text)
+            .trim_matches(['-', '0', '.'])
+            .bytes()
+            .filter(u8::is_ascii_digit)
+    }
+    let count = significant(text).count();
+    let exact = match float {
+        _ if !float.is_finite() || (float == 0.0) != (count == 0) => false,
+        _ if count == 0 || (count <= 15 && float.is_normal()) => true,
+        _ if !text.contains(['.', 'e', 'E']) => format!("{float:.0}") == text,
+        _ => {
+            significant(zmij::Buffer::new().format(float)).eq(significant(text))
+                || (count < 800
+                    && significant(&format!("{float:.*e}", count - 1)).eq(significant(text)))
+        }
+    };
+    exact.then_some(float)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 20_000, ..ProptestConfig::default() })]
+
+        #[test]
+        fn the_quick_readings_agree_with_the_standard_library(text in "-?[0-9]{0,9}[.:/é]?[0-9]{0,7}", after: u64) {
+            let careful = Notation::PLAIN.normalise(text.as_bytes(), &mut String::new()).map(|text| text.parse::<f64>().unwrap().to_bits());
+            let word = u64::from_le_bytes(*[text.as_bytes(), &after.to_le_bytes()].concat().first_chunk().unwrap());
+            for quick in [Notation::PLAIN.quick(text.as_bytes()), Notation::PLAIN.quickest(word, text.len())].into_iter().flatten() {
+                prop_assert_eq!(Some(quick_float(quick).to_bits()), careful);
+            }
+        }
+    }
+
+    #[test]
+    fn a_float_never_loses_a_digit() {
+        for text in [
+            "0.30000000000000004",
+            "0.10000000000000001",
+            "9007199254740992",
+            "1e300",
+            "-0",
+            "NaN",
+            "5e-324",
+            "1.250000000000000000",
+        ] {
+            assert!(exact_float(text).is_some(), "{text}");
+        }
+        for text in ["9007199254740993", "0.12345678901234567890", "1e400", "1e-400"] {
+            assert_eq!(exact_float(text), None, "{text}");
+        }
+    }
+}
