@@ -17,6 +17,10 @@ use clap::{CommandFactory, Parser, Subcommand};
 use commands::{admin, follow, health, info, join, metrics, read, write};
 use target::Databases;
 
+/// A load frees and allocates megabytes many times a second. glibc would fault them in each time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// The last N market-data ticks per symbol, in memory-mapped files that any process can read.
 #[derive(Parser)]
 #[command(

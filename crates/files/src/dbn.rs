@@ -50,6 +50,7 @@ impl DbnAsCsv {
     fn convert_run(&mut self) -> dbn::Result<Vec<u8>> {
         let mut encoder = CsvEncoder::builder(Vec::new())
             .write_header(false)
+            .with_symbol(true)
             .use_pretty_px(true)
             .use_pretty_ts(true)
             .build()?;

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use ticksnap::Schema;
 
+use crate::columnar::{Parquet, Part};
 use crate::pipeline::{self, guarded};
 use crate::survey::Survey;
 use crate::table::{Task, Tasks};
@@ -95,7 +96,9 @@ impl Input {
         let open = move |source: Source| {
             let opened = source.open(rereadable, options.format, progress.clone())?;
             match opened.format {
-                InputFormat::Parquet => columnar::parquet(opened, progress.clone()),
+                InputFormat::Parquet => {
+                    Ok(Parquet::open(opened)?.tasks(Part::All, progress.clone()))
+                }
                 InputFormat::Arrow => columnar::arrow(opened),
                 InputFormat::Csv | InputFormat::JsonLines | InputFormat::Dbn => {
                     text::tasks(opened, &options)
@@ -110,6 +113,17 @@ impl Input {
             let options = options.clone();
             Ok(Box::new(task?.map(move |table| table?.refine(&options))) as Task)
         }))
+    }
+
+    /// Its one source, if that is a Parquet file whose rows and columns are taken as they are.
+    pub(crate) fn as_plain_parquet(&self) -> Option<(Parquet, Vec<&str>)> {
+        let ReadOptions { filters, rename, format, .. } = &*self.options;
+        let [source] = &self.sources[..] else { return None };
+        let is_plain = filters.is_empty() && rename.is_empty() && !self.is_stream();
+        let opened = is_plain
+            .then(|| source.open(true, *format, Arc::default()).ok())?
+            .filter(|opened| opened.format == InputFormat::Parquet)?;
+        Some((Parquet::open(opened).ok()?, self.survey.names()))
     }
 
     /// Whether it can be read only once.

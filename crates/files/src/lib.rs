@@ -16,6 +16,7 @@ mod pipeline;
 mod plan;
 mod source;
 mod survey;
+mod survivors;
 mod table;
 mod text;
 

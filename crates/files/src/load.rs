@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use ticksnap::{Feed, Field, Options, Place, Reader, Row, Spec, Writer};
 use ticksnap_table::{Misfit, Prepared, Preparer, SaveOptions, Saved, Saver, roomy_string};
 
+use crate::survivors::Survivors;
 use crate::{Batch, Error, Input, Plan, Purpose, ReadOptions, Result, Source};
 
 /// Bad rows that are described, of those that are skipped.
@@ -94,6 +95,9 @@ pub fn load(
     if options.speed.is_some() && load.stored.is_none() {
         load.survey_all()?;
     }
+    if let Some(loaded) = load.try_shortcut()? {
+        return Ok(loaded);
+    }
     loop {
         match load.attempt()? {
             Some(loaded) => return Ok(loaded),
@@ -150,13 +154,37 @@ impl<'a> Load<'a> {
         Ok((plan, options))
     }
 
+    fn stage(&self, options: Options) -> Result<Writer> {
+        Ok(Writer::builder(self.place.database(), self.place.name()).options(options).stage()?)
+    }
+
+    /// `None` means that it does not apply, and that nothing has changed.
+    fn try_shortcut(&mut self) -> Result<Option<Loaded>> {
+        if self.stored.is_some()
+            || self.options.speed.is_some()
+            || self.input.as_plain_parquet().is_none()
+        {
+            return Ok(None);
+        }
+        let (plan, writer_options) = self.prepare()?;
+        let mut writer = self.stage(writer_options)?;
+        let preparer = Preparer::new(&writer, plan.roles.clone(), self.options.save.merge);
+        let carry_on = surveying(self.input.meter(), self.observer);
+        let survivors = Survivors::of(&self.input, &plan, &preparer);
+        let Some(saved) =
+            survivors.and_then(|survivors| survivors.load(&plan, preparer, &mut writer, carry_on))
+        else {
+            return Ok(None);
+        };
+        writer.publish().and_then(|()| writer.close())?;
+        Ok(Some(Loaded { read: saved.stored, saved, ..Loaded::default() }))
+    }
+
     /// `None` means that the types were too narrow, and that nothing has changed.
     fn attempt(&mut self) -> Result<Option<Loaded>> {
         let (plan, writer_options) = self.prepare()?;
         let replaces = self.stored.is_none() && self.place.has_files()?;
-        let mut writer = Writer::builder(self.place.database(), self.place.name())
-            .options(writer_options)
-            .stage()?;
+        let mut writer = self.stage(writer_options)?;
         let is_live = self.input.is_stream() || self.options.speed.is_some();
         let preparer = Preparer::new(&writer, plan.roles.clone(), self.options.save.merge);
         let preparer = if is_live { preparer.every_row() } else { preparer };
@@ -238,6 +266,8 @@ fn prepare(preparer: &Preparer, mut batch: Batch, skips: bool) -> Result<(Batch,
             .prepare(&batch.rows.slice(0, if skips { batch.rows.num_rows() } else { first.row })),
     }?;
     batch.add_misfits(std::mem::take(&mut prepared.misfits));
+    // The columns are not needed any more, and may be large.
+    batch.rows = batch.rows.project(&[])?;
     Ok((batch, prepared))
 }
 

@@ -9,9 +9,9 @@ use std::time::Duration;
 use crate::table::{Table, Tasks};
 use crate::{Error, Result};
 
-const MOST_THREADS: usize = 6;
+const MOST_THREADS: usize = 4;
 /// Results that a task may have ready before it has to wait its turn.
-const TASK_BACKLOG: usize = 4;
+const TASK_BACKLOG: usize = 2;
 const IDLE_CALL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Gives `consume` the result of `work` on each table, and `None` now and then while none comes.

@@ -227,6 +227,17 @@ impl Plan {
         Field::new(name, ty, true)
     }
 
+    /// Whether no cell has to be parsed or converted, and so none can turn out to be bad.
+    pub(crate) fn converts_nothing(&self, type_of: impl Fn(&str) -> Option<DataType>) -> bool {
+        self.columns.iter().all(|(sources, reading)| match (reading, &sources[..]) {
+            (Reading::Typed(None), _) => true,
+            (Reading::Time(style), [only]) => {
+                type_of(only).is_some_and(|data_type| is_instant(&data_type, style))
+            }
+            _ => false,
+        })
+    }
+
     /// The schema of its batches.
     pub fn schema(&self) -> &SchemaRef {
         &self.schema
@@ -377,7 +388,7 @@ fn read(
             };
             Ok(column_of(field, (0..column.len()).map(checked))?)
         }
-        (Reading::Time(style), Some(column), [_]) if matches!(column.data_type(), DataType::Timestamp(_, zone) if zone.is_some() || style.clockwork.is_utc()) => {
+        (Reading::Time(style), Some(column), [_]) if is_instant(column.data_type(), style) => {
             Ok(column.clone())
         }
         (Reading::Time(style), _, [only]) => {
@@ -390,4 +401,9 @@ fn read(
             Err(Error::invalid("time_field", "it names one column, or two: a date and a time"))
         }
     }
+}
+
+/// Whether a column's times need no zone from the user.
+fn is_instant(data_type: &DataType, style: &Style) -> bool {
+    matches!(data_type, DataType::Timestamp(_, zone) if zone.is_some() || style.clockwork.is_utc())
 }

@@ -10,6 +10,7 @@ use arrow_select::take::take;
 use foldhash::HashMap;
 use ticksnap::{Field, FieldType, Number, Reader, Selection, TICK_TIME, Value};
 
+use crate::parallel::{PART, in_parallel};
 use crate::types::{
     arrow_field, batch_of, columns_of, declared_field, repeated_name, roomy_string,
 };
@@ -119,10 +120,7 @@ impl Join {
 
     /// Joins a whole table, on every core. The parts of the result are in the input's order.
     pub fn apply_all(&self, batches: &[RecordBatch]) -> Result<Vec<RecordBatch>> {
-        Ok(crate::parallel::map(batches, |part| self.apply(part))?
-            .into_iter()
-            .map(|(_, joined)| joined)
-            .collect())
+        in_parallel(batches, PART, |_, part| self.apply(part))
     }
 
     /// The input's columns and then the snapshot's, in the input's order.

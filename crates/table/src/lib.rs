@@ -25,10 +25,12 @@ pub use decode::{Decoder, column_of, select};
 pub use error::{Error, Misfit, Result};
 pub use join::{Join, JoinOptions};
 pub use listing::{listing, symbol_list};
+pub use parallel::in_parallel;
 pub use ring::{Blink, RingTable};
 pub use roles::{Roles, SymbolSource, TimeSource, find_column};
 pub use save::{Prepared, Preparer, SaveOptions, Saved, Saver, save};
 pub use symbols::Symbols;
+pub use thin::{Thinned, thin};
 pub use trigger::{Trigger, TriggerOptions, TriggeredSnapshot};
 pub use types::{
     arrow_field, arrow_type, declared_field, flatten, infer_field, longest_value, roomy_string,

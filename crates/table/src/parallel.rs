@@ -4,29 +4,28 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow_array::RecordBatch;
 
-use crate::Result;
+/// Rows in a part of a save or a join: enough to repay its set-up, and few enough to share evenly.
+pub(crate) const PART: usize = 1 << 18;
 
-/// Rows in a part: enough to repay its set-up, and few enough for the cores to share evenly.
-const PART: usize = 1 << 18;
-
-/// Applies `work` to consecutive parts of `batches`, and returns each result with the number of the
-/// part's first row.
-pub(crate) fn map<T: Send>(
+/// Applies `work` to consecutive parts of `batches`, of up to `size` rows, and returns the results
+/// in order. `work` also gets the number of its part's first row.
+pub fn in_parallel<T: Send, E: Send>(
     batches: &[RecordBatch],
-    work: impl Fn(&RecordBatch) -> Result<T> + Sync,
-) -> Result<Vec<(usize, T)>> {
+    size: usize,
+    work: impl Fn(usize, &RecordBatch) -> Result<T, E> + Sync,
+) -> Result<Vec<T>, E> {
     let (mut parts, mut rows) = (Vec::new(), 0);
     for batch in batches {
-        let starts = (0..batch.num_rows().max(1)).step_by(PART);
+        let starts = (0..batch.num_rows().max(1)).step_by(size);
         parts.extend(
             starts.map(|start| {
-                (rows + start, batch.slice(start, PART.min(batch.num_rows() - start)))
+                (rows + start, batch.slice(start, size.min(batch.num_rows() - start)))
             }),
         );
         rows += batch.num_rows();
     }
     // Threads of its own rather than a pool, which would not survive the fork of a Python process.
-    let helpers = if rows > PART {
+    let helpers = if rows > size {
         std::thread::available_parallelism().map_or(0, |cores| cores.get().min(parts.len()) - 1)
     } else {
         0
@@ -35,7 +34,7 @@ pub(crate) fn map<T: Send>(
     let share = || {
         let indexes = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         indexes
-            .map_while(|index| parts.get(index).map(|(start, part)| (index, *start, work(part))))
+            .map_while(|index| parts.get(index).map(|(start, part)| (index, work(*start, part))))
             .collect::<Vec<_>>()
     };
     let mut results = std::thread::scope(|scope| {
@@ -46,6 +45,6 @@ pub(crate) fn map<T: Send>(
         }
         results
     });
-    results.sort_by_key(|(index, ..)| *index);
-    results.into_iter().map(|(_, start, result)| Ok((start, result?))).collect()
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
 }

@@ -12,6 +12,7 @@ use ticksnap::{
 };
 
 use crate::encode::{encode, surely_fits};
+use crate::parallel::{PART, in_parallel};
 use crate::thin::thin;
 use crate::types::{flatten, infer_field, longest_value};
 use crate::{Error, Misfit, Result, Roles, SymbolSource, Symbols, TimeSource, Values, find_column};
@@ -186,6 +187,11 @@ impl Preparer {
             merge,
             thin_to: (!every_row_counts).then_some(spec.num_ticks),
         }
+    }
+
+    /// How many of the last rows of each symbol are worth writing, unless every row is.
+    pub fn rows_worth_writing(&self) -> Option<u32> {
+        self.thin_to
     }
 
     /// Makes it prepare every row, so that the writer may be published at any time.
@@ -377,7 +383,9 @@ impl<'a> Saver<'a> {
         merge: bool,
     ) -> Result<Saved> {
         let preparer = Preparer::new(self.writer, roles, merge);
-        let parts = crate::parallel::map(batches, |part| preparer.prepare(part))?;
+        let parts = in_parallel(batches, PART, |start, part| {
+            preparer.prepare(part).map(|part| (start, part))
+        })?;
         let first_misfit = |(start, part): &(usize, Prepared)| {
             part.misfits.first().map(|misfit| Misfit { row: start + misfit.row, ..misfit.clone() })
         };
@@ -396,15 +404,14 @@ impl<'a> Saver<'a> {
             let (symbol, time) =
                 (batch.symbols.get(row).unwrap_or_default(), batch.time(row).unwrap_or(now));
             let record = &batch.records[row * size..][..size];
-            if let Some(left_out) =
-                batch.left_out.as_ref().map(|left_out| left_out[row]).filter(|&count| count > 0)
-            {
-                self.writer.skip(symbol, left_out.into())?;
-                self.saved.stored += u64::from(left_out);
-            }
-            let outcome = match &batch.present {
-                None => self.writer.write_bytes(symbol, time, record)?,
-                Some(present) => self.merge(symbol, time, record, |field| {
+            let outcome = match (&batch.left_out, &batch.present) {
+                (Some(left_out), _) => {
+                    self.saved.stored += u64::from(left_out[row]);
+                    let series = self.writer.skip(symbol, left_out[row].into())?;
+                    self.writer.write_bytes_to(series, time, record)?
+                }
+                (None, None) => self.writer.write_bytes(symbol, time, record)?,
+                (None, Some(present)) => self.merge(symbol, time, record, |field| {
                     present[field].as_ref().is_none_or(|cells| cells.is_valid(row))
                 })?,
             };

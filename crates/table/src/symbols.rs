@@ -93,7 +93,8 @@ impl Symbols {
         self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)).then(|| self.texts.get(index))
     }
 
-    pub(crate) fn has_nulls(&self) -> bool {
+    /// Whether any row is null.
+    pub fn has_nulls(&self) -> bool {
         self.nulls.is_some()
     }
 

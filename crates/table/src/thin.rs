@@ -3,7 +3,7 @@
 use crate::Symbols;
 
 /// The rows worth writing.
-pub(crate) struct Thinned {
+pub struct Thinned {
     /// Series in order of first appearance, and the rows of each in order.
     pub rows: Vec<u32>,
     /// For each of `rows`, how many rows of its series were left out just before it.
@@ -11,7 +11,7 @@ pub(crate) struct Thinned {
 }
 
 /// The last `num_ticks` of `rows` for each symbol, none of which is null.
-pub(crate) fn thin(symbols: &Symbols, rows: usize, num_ticks: u32) -> Thinned {
+pub fn thin(symbols: &Symbols, rows: usize, num_ticks: u32) -> Thinned {
     let mut distinct = 0;
     let codes = symbols.codes(rows, 0, |_, _| {
         distinct += 1;

@@ -52,7 +52,11 @@ pub fn arrow_field(field: &Field) -> ArrowField {
 /// The field that an Arrow field says it is, unless its type has been changed since.
 pub fn declared_field(field: &ArrowField) -> Option<Field> {
     let declared = Field::parse(field.name(), field.metadata().get(TYPE_KEY)?).ok()?;
-    arrow_type(declared.ty).equals_datatype(field.data_type()).then_some(declared)
+    let is_text = matches!(
+        (declared.ty, infer_type(field.data_type(), 0)),
+        (FieldType::String(_), Some(FieldType::String(_)))
+    );
+    (is_text || arrow_type(declared.ty).equals_datatype(field.data_type())).then_some(declared)
 }
 
 /// A string type with room to spare for text longer than the `longest` seen so far.

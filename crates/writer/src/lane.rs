@@ -91,6 +91,7 @@ impl LaneWriter {
         self.appender.store()
     }
 
+    #[inline]
     fn running(&self) -> &Running {
         self.running.as_ref().expect("only a drop follows a close")
     }
@@ -182,8 +183,14 @@ impl LaneWriter {
     #[inline]
     pub fn resolve(&mut self, key: Key) -> Result<SeriesId> {
         self.owner()?;
-        match self.store().find(key)? {
-            Some(at) if self.appender.number(at.id()).is_some() => Ok(self.handle(at)),
+        let store = self.store();
+        let short = key.group.is_empty().then(|| store.try_id_of(key.symbol)).flatten();
+        match short
+            .map_or_else(|| store.find(key).map(|at| at.map(SeriesAt::id)), |id| Ok(Some(id)))?
+        {
+            Some(id) if self.appender.number(id).is_some() => {
+                Ok(SeriesId { incarnation: store.incarnation(), id })
+            }
             _ => self.claim(key),
         }
     }
@@ -265,6 +272,7 @@ impl LaneWriter {
         Ok(series.iter().filter(|series| clear(series.id)).count())
     }
 
+    #[inline]
     pub fn skip(&mut self, series: SeriesId, count: u64) {
         self.appender.skip(series.id, count);
     }

@@ -115,6 +115,7 @@ impl Owner {
             .then(|| self.options.checkpoint_interval.unwrap_or_else(stored))
     }
 
+    #[inline]
     pub fn is_published(&self) -> bool {
         self.published.load(Relaxed)
     }

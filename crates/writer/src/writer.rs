@@ -73,13 +73,12 @@ impl<R: Record> Writer<R> {
     }
 
     /// For a bulk load that is not yet published: counts ticks of `symbol` without storing them.
-    /// The caller must then write `num_ticks` more, which would have pushed them out.
+    /// At least `num_ticks` more must follow, which would have pushed them out.
     #[doc(hidden)]
-    pub fn skip(&mut self, symbol: &str, count: u64) -> Result<()> {
+    #[inline]
+    pub fn skip(&mut self, symbol: &str, count: u64) -> Result<SeriesId> {
         assert!(!self.is_published(), "readers would see the gap");
-        let series = self.series(symbol)?;
-        self.lane.skip(series, count);
-        Ok(())
+        self.series(symbol).inspect(|&series| self.lane.skip(series, count))
     }
 
     /// Appends a copy of the newest tick, as `change` leaves it. A series without ticks starts from
@@ -183,6 +182,7 @@ impl<R: Record> Writer<R> {
     }
 
     /// Whether readers see what is written: always, except between `stage` and `publish`.
+    #[inline]
     pub fn is_published(&self) -> bool {
         self.lane.owner().map_or(true, |owner| owner.is_published())
     }

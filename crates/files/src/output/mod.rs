@@ -23,8 +23,8 @@ pub use text::{TextColumn, printable};
 use crate::options::named;
 use crate::{Error, Result};
 
-/// Rows turned into text at a time.
-const SLICE: usize = 4096;
+/// Rows that a thread turns into text at a time.
+const PART: usize = 4096;
 
 /// A format that can be written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,21 +113,28 @@ impl Output {
         }
         match &mut self.state {
             State::Text(sink) => {
-                let mut text = Vec::new();
-                for start in (0..batch.num_rows().max(1)).step_by(SLICE) {
-                    let (slice, header) = (
-                        batch.slice(start, SLICE.min(batch.num_rows() - start)),
-                        is_new && start == 0,
-                    );
-                    text.clear();
-                    match self.format {
-                        OutputFormat::Csv => {
-                            csv::write(&slice, header, self.is_terminal, &mut text)?
-                        }
-                        OutputFormat::JsonLines => JsonRows::new(&slice)?.write_lines(&mut text),
-                        _ => self.widths.write(&slice, header, &mut text)?,
-                    }
+                if self.format == OutputFormat::Table {
+                    let mut text = Vec::new();
+                    self.widths.write(batch, is_new, &mut text)?;
                     sink.write_all(&text).map_err(Error::Output)?;
+                } else {
+                    let (format, is_terminal) = (self.format, self.is_terminal);
+                    let render = |start: usize, part: &RecordBatch| {
+                        let mut text =
+                            Vec::with_capacity(part.num_rows() * part.num_columns() * 16);
+                        match format {
+                            OutputFormat::Csv => {
+                                csv::write(part, is_new && start == 0, is_terminal, &mut text)?
+                            }
+                            _ => JsonRows::new(part)?.write_lines(&mut text),
+                        }
+                        Result::<_>::Ok(text)
+                    };
+                    for text in
+                        ticksnap_table::in_parallel(std::slice::from_ref(batch), PART, render)?
+                    {
+                        sink.write_all(&text).map_err(Error::Output)?;
+                    }
                 }
                 sink.flush().map_err(Error::Output)
             }
@@ -147,7 +154,16 @@ impl Output {
         let State::Text(sink) = std::mem::replace(&mut self.state, State::Finished) else {
             return Ok(());
         };
-        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .set_dictionary_enabled(false);
+        // Dictionaries repay their cost for symbols and codes, but hardly for prices and times.
+        let texts = schema.fields().iter().filter(|field| field.data_type().is_string());
+        let properties = texts
+            .fold(properties, |properties, field| {
+                properties.set_column_dictionary_enabled(field.name().as_str().into(), true)
+            })
+            .build();
         self.state = match self.format {
             OutputFormat::Parquet => State::Parquet(
                 ArrowWriter::try_new(sink, schema, Some(properties)).map_err(from_parquet)?.into(),

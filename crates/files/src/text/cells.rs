@@ -17,7 +17,7 @@ pub(crate) struct Habits {
     pub is_dbn: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Cell {
     start: u32,
     /// Twice the length, plus one if it was quoted.
@@ -41,6 +41,11 @@ impl Cell {
     #[inline(always)]
     pub fn of(self, text: &[u8]) -> &[u8] {
         &text[self.start as usize..][..(self.tail >> 1) as usize]
+    }
+
+    #[inline(always)]
+    pub fn start(self) -> usize {
+        self.start as usize
     }
 
     /// The same cell in a text that begins `len` bytes later, if it lies there.

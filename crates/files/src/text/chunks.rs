@@ -11,8 +11,8 @@ use crate::source::Stream;
 use crate::table::Origin;
 use crate::{Error, Result};
 
-/// Small enough that a chunk and its cells stay in a core's own cache.
-const CHUNK: usize = 384 << 10;
+/// Larger chunks have more rows that later ones overwrite; smaller ones fit a core's own cache.
+const CHUNK: usize = 768 << 10;
 const PIPE_CAPACITY: usize = 64 << 10;
 /// How long a stream's first rows wait for more, since the types will be inferred from them.
 const FIRST_WAIT: Duration = Duration::from_millis(100);
@@ -21,6 +21,7 @@ pub(super) struct Chunk {
     /// Ends with `newline`, unless it is empty.
     pub text: Vec<u8>,
     pub newline: u8,
+    pub lines: usize,
     /// With no rows yet.
     pub origin: Origin,
 }
@@ -61,10 +62,10 @@ impl Chunks {
             ended: false,
         };
         chunks.fill(FIRST_WAIT)?;
-        if memchr(b'\n', &chunks.buffer).is_none()
-            && memchr(b'\r', chunks.buffer.trim_ascii_end()).is_some()
-        {
+        let content = chunks.buffer.trim_ascii_end();
+        if memchr(b'\n', content).is_none() && memchr(b'\r', content).is_some() {
             chunks.newline = b'\r';
+            chunks.buffer.extend(chunks.ended.then_some(b'\r'));
         }
         chunks.fill_a_line()?;
         Ok(chunks)
@@ -123,10 +124,12 @@ impl Chunks {
     fn take(&mut self, len: usize) -> Chunk {
         let rest = self.buffer.split_off(len);
         let (text, first) = (std::mem::replace(&mut self.buffer, rest), self.line);
-        self.line += memchr_iter(self.newline, &text).count() as u64;
+        let lines = memchr_iter(self.newline, &text).count();
+        self.line += lines as u64;
         Chunk {
             text,
             newline: self.newline,
+            lines,
             origin: Origin { file: self.file.clone(), unit: "line", first, offsets: Vec::new() },
         }
     }

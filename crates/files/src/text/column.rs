@@ -145,28 +145,26 @@ pub(crate) fn read_column(
     misfits: &mut Vec<Misfit>,
 ) -> Result<ArrayRef> {
     let (notation, mut careful) = (style.notation, Careful::new(cells, field, style, misfits));
-    let quick = |cell: Cell| {
-        let quickest = cell.word(cells.text).and_then(|(word, len)| notation.quickest(word, len));
-        quickest.or_else(|| {
-            Some(cell.of(cells.text))
-                .filter(|content| !cells.is_null_marker(content))
-                .and_then(|content| notation.quick(content))
-        })
-    };
     Ok(match field.ty {
         FieldType::String(_) => strings(cells, &field.name, style.trims, careful.misfits),
-        FieldType::Number(Number::I64) => {
-            let integer = |cell: Cell| match quick(cell) {
+        FieldType::Number(Number::I64) => careful.primitives::<Int64Type>(
+            #[inline(always)]
+            |_, cell| match cell
+                .word(cells.text)
+                .and_then(|(word, len)| notation.quickest(word, len))
+            {
                 Some((units, None)) => Some(units),
-                _ => long_integer(cell.of(cells.text)).filter(|_| !cells.habits.is_dbn),
-            };
-            careful.primitives::<Int64Type>(
-                |_, cell| integer(cell),
-                |value| value.as_int()?.try_into().ok(),
-            )
-        }
+                _ => other_integer(cells, cell),
+            },
+            |value| value.as_int()?.try_into().ok(),
+        ),
         FieldType::Number(Number::F64) => careful.primitives::<Float64Type>(
-            |_, cell| quick(cell).map(quick_float),
+            #[inline(always)]
+            |_, cell| {
+                let quickest =
+                    cell.word(cells.text).and_then(|(word, len)| notation.quickest(word, len));
+                quickest.or_else(|| notation.quick(cell.of(cells.text))).map(quick_float)
+            },
             |value| value.as_f64(),
         ),
         FieldType::Timestamp => careful.primitives::<TimestampNanosecondType>(
@@ -190,12 +188,13 @@ pub(crate) fn read_column(
     })
 }
 
-/// Order numbers and counts of nanoseconds are too long for a float's quick path.
-fn long_integer(content: &[u8]) -> Option<i64> {
-    content
-        .first()
-        .filter(|first| matches!(first, b'1'..=b'9'))
-        .and_then(|_| str::from_utf8(content).ok()?.parse().ok())
+/// A plain integer that is negative, or longer than eight digits.
+#[inline(never)]
+fn other_integer(cells: Cells, cell: Cell) -> Option<i64> {
+    let content = cell.of(cells.text);
+    let is_plain = matches!(content, [b'1'..=b'9', ..] | [b'-', b'1'..=b'9', ..])
+        && !cells.is_null_marker(content);
+    is_plain.then(|| str::from_utf8(content).ok()?.parse().ok())?
 }
 
 /// The column of the ticks' time, from one column of cells or from several joined by spaces.

@@ -166,9 +166,9 @@ impl<'a> Rows<'a> {
 }
 
 pub(super) fn split(chunk: Chunk, dialect: &Dialect) -> Table {
-    let Chunk { mut text, newline, mut origin } = chunk;
+    let Chunk { mut text, newline, lines, mut origin } = chunk;
     let width = dialect.names.len();
-    let capacity = memchr_iter(newline, &text).count().min(text.len() / width + 1);
+    let capacity = lines.min(text.len() / width + 1);
     let mut columns: Vec<Vec<Cell>> = (0..width).map(|_| Vec::with_capacity(capacity)).collect();
     origin.offsets.reserve(capacity);
     let (mut rows, mut misfits, mut extra) =

@@ -6,7 +6,7 @@ use ticksnap_table::roomy_string;
 use super::cells::{means_null, quote};
 use super::column::{Style, array_items, boolean};
 use super::number::{Notation, exact_float};
-use super::time::{Clockwork, moment};
+use super::time::{Clockwork, begins_with_year, moment};
 use super::{Cells, Habits};
 use crate::{DateOrder, DecimalMark, Error, ReadOptions, Result};
 
@@ -46,6 +46,14 @@ struct Numbers {
 impl Numbers {
     fn of(content: &[u8], mark: DecimalMark, buffer: &mut String) -> Self {
         let notation = Notation { mark, grouped: true, leading_zeros: false };
+        if let Some((_, Some(scale))) = notation.quick(content) {
+            let spare_zero = if scale > 1 && content.ends_with(b"0") { TRAILING_ZERO } else { 0 };
+            return Self {
+                facts: NOT_INTEGER | NOT_I64 | NOT_U64 | spare_zero,
+                whole: content.len() - scale - 1,
+                scale,
+            };
+        }
         let Some(text) = notation.normalise(content, buffer) else {
             return Self { facts: NOT_NUMBER, ..Self::default() };
         };
@@ -159,6 +167,16 @@ impl Evidence {
 
     fn add(&mut self, content: &[u8], buffer: &mut String) {
         self.facts |= VALUE | if boolean(content).is_none() { NOT_BOOL } else { 0 };
+        if let Some((units, None)) = Notation::PLAIN.quick(content) {
+            let integer = Numbers {
+                facts: if units < 0 { NOT_U64 } else { 0 },
+                whole: content.len(),
+                scale: 0,
+            };
+            self.numbers.iter_mut().for_each(|numbers| numbers.merge(integer));
+            (self.facts, self.tally.0) = (self.facts | NOT_TIME | NOT_ARRAY, self.tally.0 + 1);
+            return;
+        }
         // A column that is already known to be text is spared the rest, but for a tally of its start.
         if self.tally.1 < 100 {
             let readings = [DecimalMark::Point, DecimalMark::Comma]
@@ -194,7 +212,9 @@ impl Evidence {
                     moment.days.is_some() && !content.iter().all(u8::is_ascii_digit)
                 })
             };
-            let (day_first, month_first) = (read(DateOrder::DayFirst), read(DateOrder::MonthFirst));
+            let day_first = read(DateOrder::DayFirst);
+            let month_first =
+                if begins_with_year(content) { day_first } else { read(DateOrder::MonthFirst) };
             self.facts |= if day_first.is_none() { NOT_DAY_FIRST } else { 0 }
                 | if month_first.is_none() { NOT_MONTH_FIRST } else { 0 };
             self.facts |= if day_first.or(month_first).is_some_and(|moment| moment.clock.is_some())

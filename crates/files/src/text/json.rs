@@ -5,6 +5,7 @@
 use foldhash::HashMap;
 use memchr::memchr_iter;
 use ticksnap_table::Misfit;
+use wide::u8x16;
 
 use super::cells::{NOT_UTF8, quote};
 use super::chunks::Chunk;
@@ -62,6 +63,7 @@ impl Columns {
     }
 }
 
+#[derive(Default)]
 struct Parser<'a> {
     /// The chunk up to the end of the present line.
     text: &'a [u8],
@@ -69,10 +71,17 @@ struct Parser<'a> {
     row: usize,
     columns: Columns,
     prefix: Vec<u8>,
-    /// The content of strings with escapes. Their places count on from `chunk_len`.
+    /// The content of strings with escapes. Their places count on from the end of `chunk`.
     unescaped: Vec<u8>,
-    chunk_len: usize,
+    chunk: &'a [u8],
     line_start: usize,
+    /// The last line that was parsed in full: the text before each value, and that value's column.
+    shape: Vec<(Cell, usize)>,
+    /// The text after its last value.
+    ending: Cell,
+    value_end: usize,
+    /// That of its deepest value.
+    depth: usize,
 }
 
 impl Parser<'_> {
@@ -103,11 +112,57 @@ impl Parser<'_> {
     }
 
     fn line(&mut self) -> Result<(), Fault> {
+        if self.line_like_the_last().is_some() {
+            return Ok(());
+        }
+        self.shape.iter().for_each(|&(_, column)| self.columns.cells[column].truncate(self.row));
         self.prefix.clear();
-        self.columns.expected = 0;
-        self.object(0)?;
-        self.peek();
-        if self.at == self.text.len() { Ok(()) } else { Err(self.expected("the end of the line")) }
+        self.shape.clear();
+        self.depth = 0;
+        (self.columns.expected, self.at, self.value_end) = (0, self.line_start, self.line_start);
+        let outcome = self.object(0).and_then(|()| {
+            self.peek();
+            if self.at == self.text.len() {
+                Ok(())
+            } else {
+                Err(self.expected("the end of the line"))
+            }
+        });
+        self.ending = Cell::new(self.value_end, self.text.len(), false);
+        if outcome.is_err() {
+            self.shape.clear();
+        }
+        outcome
+    }
+
+    /// Most lines differ from the one before only in their values. Comparing the text between those
+    /// does the work of finding and looking up every key.
+    #[inline(always)]
+    fn line_like_the_last(&mut self) -> Option<()> {
+        self.shape.first()?;
+        for index in 0..self.shape.len() {
+            let (lead, column) = self.shape[index];
+            self.pass_over(lead)?;
+            // An object here would be columns of its own.
+            let value = (self.peek() != b'{').then(|| self.value(self.depth).ok())??;
+            self.columns.cells[column].push(value);
+        }
+        self.pass_over(self.ending).filter(|()| self.at == self.text.len())
+    }
+
+    #[inline(always)]
+    fn pass_over(&mut self, earlier: Cell) -> Option<()> {
+        let (expected, start) = (earlier.of(self.text), self.at);
+        self.at += expected.len();
+        let block =
+            |start: usize| self.chunk.get(start..)?.first_chunk().map(|block| u8x16::new(*block));
+        let is_same = match (block(earlier.start()), block(start)) {
+            (Some(earlier), Some(here)) if expected.len() <= 16 => {
+                earlier.simd_eq(here).to_bitmask().trailing_ones() as usize >= expected.len()
+            }
+            _ => self.text.get(start..self.at) == Some(expected),
+        };
+        (is_same && self.at <= self.text.len()).then_some(())
     }
 
     fn object(&mut self, depth: usize) -> Result<(), Fault> {
@@ -123,14 +178,17 @@ impl Parser<'_> {
             if self.peek() == b'{' {
                 let outer = self.prefix.len();
                 self.prefix.extend(
-                    content(key, self.text, &self.unescaped, self.chunk_len).iter().chain(b"."),
+                    content(key, self.text, &self.unescaped, self.chunk.len()).iter().chain(b"."),
                 );
                 limit_name(&self.prefix)?;
                 self.object(depth + 1)?;
                 self.prefix.truncate(outer);
             } else {
+                let lead = Cell::new(self.value_end, self.at, false);
                 let value = self.value(depth + 1)?;
-                self.store(key, value)?;
+                let column = self.store(key, value)?;
+                self.shape.push((lead, column));
+                (self.value_end, self.depth) = (self.at, self.depth.max(depth + 1));
             }
             if !self.take(b',') {
                 return if self.take(b'}') {
@@ -154,10 +212,10 @@ impl Parser<'_> {
     }
 
     #[inline(always)]
-    fn store(&mut self, key: Cell, value: Cell) -> Result<(), Fault> {
+    fn store(&mut self, key: Cell, value: Cell) -> Result<usize, Fault> {
         let column = self
             .columns
-            .find(&self.prefix, content(key, self.text, &self.unescaped, self.chunk_len))?;
+            .find(&self.prefix, content(key, self.text, &self.unescaped, self.chunk.len()))?;
         let cells = &mut self.columns.cells[column];
         if cells.len() != self.row {
             if cells.len() > self.row {
@@ -166,7 +224,7 @@ impl Parser<'_> {
             cells.resize(self.row, Cell::EMPTY);
         }
         cells.push(value);
-        Ok(())
+        Ok(column)
     }
 
     #[inline(always)]
@@ -176,11 +234,12 @@ impl Parser<'_> {
             b'"' => return self.string(),
             b'[' | b'{' => self.skip_nested(depth)?,
             _ => {
-                let rest = &self.text[start..];
-                self.at += rest
-                    .iter()
-                    .position(|&byte| matches!(byte, b',' | b'}' | b']' | ..=b' '))
-                    .unwrap_or(rest.len());
+                self.at += find(&self.chunk[start..], |bytes| {
+                    is(bytes, b',')
+                        | is(bytes, b'}')
+                        | is(bytes, b']')
+                        | bytes.min(u8x16::splat(b' ')).simd_eq(bytes)
+                });
                 match &self.text[start..self.at] {
                     [b'0'..=b'9'] | [b'-' | b'0'..=b'9', .., b'0'..=b'9'] => {}
                     b"null" => return Ok(Cell::EMPTY),
@@ -225,7 +284,12 @@ impl Parser<'_> {
             return Err(self.expected("a string"));
         }
         let start = self.at;
-        self.at += quote_or_backslash(&self.text[start..]);
+        self.at = self.text.len().min(
+            start
+                + find(&self.chunk[start..], |bytes| {
+                    is(bytes, b'"') | is(bytes, b'\\') | is(bytes, b'\n')
+                }),
+        );
         if self.text.get(self.at) != Some(&b'"') {
             return self.escaped_string(start - 1);
         }
@@ -241,27 +305,32 @@ impl Parser<'_> {
             return Err(self.expected("a string that is closed, with valid escapes and UTF-8,"));
         };
         self.at = opening + strings.byte_offset();
-        let start = self.chunk_len + self.unescaped.len();
+        let start = self.chunk.len() + self.unescaped.len();
         self.unescaped.extend_from_slice(string.as_bytes());
         Ok(Cell::new(start, start + string.len(), true))
     }
 }
 
-/// The place of the first of either, or the length. Strings are too short to repay a call to `memchr`.
 #[inline(always)]
-fn quote_or_backslash(text: &[u8]) -> usize {
-    use wide::u8x16;
-    let (blocks, rest) = text.as_chunks::<16>();
-    for (index, block) in blocks.iter().enumerate() {
-        let block = u8x16::new(*block);
-        let found =
-            (block.simd_eq(u8x16::splat(b'"')) | block.simd_eq(u8x16::splat(b'\\'))).to_bitmask();
-        if found != 0 {
-            return index * 16 + found.trailing_zeros() as usize;
+fn is(bytes: u8x16, wanted: u8) -> u8x16 {
+    bytes.simd_eq(u8x16::splat(wanted))
+}
+
+/// The place of the first byte that `ends` a value, or the length. Values are too short to repay a
+/// call to `memchr`.
+#[inline(always)]
+fn find(text: &[u8], ends: impl Fn(u8x16) -> u8x16) -> usize {
+    let mut at = 0;
+    while at < text.len() {
+        let block = text[at..].first_chunk().copied().unwrap_or_else(|| {
+            std::array::from_fn(|index| text.get(at + index).copied().unwrap_or(0))
+        });
+        match ends(u8x16::new(block)).to_bitmask() {
+            0 => at += 16,
+            found => return text.len().min(at + found.trailing_zeros() as usize),
         }
     }
-    blocks.len() * 16
-        + rest.iter().position(|byte| matches!(byte, b'"' | b'\\')).unwrap_or(rest.len())
+    text.len()
 }
 
 #[inline(always)]
@@ -275,18 +344,8 @@ fn limit_name(prefix: &[u8]) -> Result<(), Fault> {
 }
 
 pub(super) fn split(chunk: Chunk, is_own_output: bool) -> Result<Table> {
-    let Chunk { mut text, newline, mut origin } = chunk;
-    let (columns, chunk_len) = (Columns::default(), text.len());
-    let mut parser = Parser {
-        text: &[],
-        at: 0,
-        row: 0,
-        columns,
-        prefix: Vec::new(),
-        unescaped: Vec::new(),
-        chunk_len,
-        line_start: 0,
-    };
+    let Chunk { mut text, newline, mut origin, .. } = chunk;
+    let mut parser = Parser { chunk: &text, ..Parser::default() };
     let (mut misfits, mut start) = (Vec::new(), 0);
     for (line, end) in (0..).zip(memchr_iter(newline, &text)) {
         (parser.text, parser.at, parser.line_start, parser.row) =

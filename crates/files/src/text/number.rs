@@ -22,7 +22,7 @@ impl Notation {
 
     /// The digits of a plain number of up to 15, as an integer, and how many follow the mark.
     /// `None` means only that the number needs [`Self::normalise`].
-    #[inline(always)]
+    #[inline(never)]
     pub fn quick(self, content: &[u8]) -> Option<(i64, Option<usize>)> {
         let (negative, digits) =
             content.strip_prefix(b"-").map_or((false, content), |rest| (true, rest));

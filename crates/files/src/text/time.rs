@@ -123,6 +123,10 @@ fn offset(text: &[u8]) -> Option<Option<i32>> {
         .then_some(Some(sign * (hours * 3600 + minutes * 60)))
 }
 
+pub(super) fn begins_with_year(content: &[u8]) -> bool {
+    content.first_chunk::<4>().is_some_and(|year| year.iter().all(u8::is_ascii_digit))
+}
+
 /// A date, a date and a time, or a time alone, in any usual spelling.
 pub(super) fn moment(content: &[u8], order: DateOrder) -> Option<Moment> {
     let mut text = content;
@@ -256,10 +260,10 @@ impl Clockwork {
     fn moment(&mut self, content: &[u8]) -> Result<Moment, String> {
         let [day_first, month_first] = [DateOrder::DayFirst, DateOrder::MonthFirst]
             .map(|order| move || moment(content, order));
-        let moment = match (self.order, content) {
-            (_, [b'1' | b'2', _, b'0'..=b'9', _, ..]) if content[1].is_ascii_digit() => day_first(),
-            (Some(order), _) => moment(content, order),
-            (None, _) => match (day_first(), month_first()) {
+        let moment = match self.order {
+            _ if begins_with_year(content) => day_first(),
+            Some(order) => moment(content, order),
+            None => match (day_first(), month_first()) {
                 (Some(one), Some(other)) if one != other => {
                     return Err(
                         "could have its day or its month first; give --date-order dmy or mdy"

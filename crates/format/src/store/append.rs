@@ -120,6 +120,7 @@ impl Appender {
 
     /// Lets `count` numbers of a series go unused. No reader may see the series until it has had a
     /// full set of ticks since.
+    #[inline]
     pub fn skip(&mut self, id: u32, count: u64) {
         self.claimed[id as usize].number += count;
     }
