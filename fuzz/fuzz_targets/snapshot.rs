@@ -30,7 +30,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 fn mend_header_checksum(file: &mut [u8]) {
     let len = u64::from_le_bytes(file.as_chunks().0[header::DESCRIPTION_LEN]) as usize;
     if let Some(description) = file[header::DESCRIPTION * 8..].get(..len) {
-        let crc = crc32c::crc32c_append(crc32c::crc32c(&file[..header::HEADER_CRC * 8]), description);
+        let crc =
+            crc32c::crc32c_append(crc32c::crc32c(&file[..header::HEADER_CRC * 8]), description);
         file.as_chunks_mut().0[header::HEADER_CRC] = u64::from(crc).to_le_bytes();
     }
 }

@@ -11,7 +11,8 @@ use ticksnap_tests::Scratch;
 
 static SCRATCH: LazyLock<Scratch> = LazyLock::new(Scratch::default);
 
-const TYPES: [&str; 8] = ["i64", "f64", "f32", "decimal[4]", "timestamp", "date", "bytes[2]", "u8[2]"];
+const TYPES: [&str; 8] =
+    ["i64", "f64", "f32", "decimal[4]", "timestamp", "date", "bytes[2]", "u8[2]"];
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     // The other formats are read by their own libraries.
@@ -32,7 +33,11 @@ fn read(choice: u8, text: &[u8]) -> Result<()> {
     if choice & 16 != 0 {
         options.filters.push(("b".into(), "1".into()));
     }
-    let purpose = Purpose { symbol: Some(""), time_field: Some(["now", "a", "a,b", "now"][usize::from(choice >> 6)]), ..Purpose::default() };
+    let purpose = Purpose {
+        symbol: Some(""),
+        time_field: Some(["now", "a", "a,b", "now"][usize::from(choice >> 6)]),
+        ..Purpose::default()
+    };
     let mut input = Input::open(vec![Source::Path(path)], options)?;
     let plan = input.plan(&purpose, || ControlFlow::Continue(()))?;
     let format = if choice & 32 == 0 { OutputFormat::Csv } else { OutputFormat::JsonLines };

@@ -8,7 +8,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use ticksnap_files::printable;
 
 /// The options that the libraries' messages name, and that are flags here.
-const OPTIONS: [&str; 14] = [
+const OPTIONS: [&str; 15] = [
+    "cursor_file",
     "symbol_name_field",
     "time_field",
     "num_ticks",
@@ -41,8 +42,35 @@ pub fn note(message: impl std::fmt::Display) {
     say(format_args!("note: {message}"));
 }
 
+/// Shows what the connectors log. Their clients' logs are left out, since those may quote settings.
+pub fn take_log() {
+    struct Log;
+    impl log::Log for Log {
+        fn enabled(&self, metadata: &log::Metadata) -> bool {
+            metadata.target().starts_with("ticksnap")
+        }
+        fn log(&self, record: &log::Record) {
+            if self.enabled(record.metadata()) {
+                say(format_args!(
+                    "{:.3} {} {}",
+                    jiff::Timestamp::now(),
+                    record.level(),
+                    record.args()
+                ));
+            }
+        }
+        fn flush(&self) {}
+    }
+    if log::set_logger(&Log).is_ok() {
+        log::set_max_level(log::LevelFilter::Info);
+    }
+}
+
 pub fn fail(error: anyhow::Error) -> ExitCode {
-    let own = error.downcast_ref().and_then(|error| {
+    let local = error.downcast_ref().and_then(|error| {
+        if let ticksnap_connect::Error::Local(error) = error { Some(error) } else { None }
+    });
+    let own = local.or(error.downcast_ref()).and_then(|error| {
         if let ticksnap_files::Error::Output(cause) = error { Some(cause) } else { None }
     });
     if own.or(error.downcast_ref()).is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
@@ -57,6 +85,7 @@ fn with_flags(message: &str) -> String {
     let spell = |text: &str| {
         let text = text
             .replace("one with symbol", "one with --symbol")
+            .replace("ask to replace it", "give --replace")
             .replace("or symbol,", "or --symbol,")
             .replace("values, merge", "values, give --merge");
         OPTIONS.iter().fold(text, |text, option| {

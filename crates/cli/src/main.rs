@@ -14,7 +14,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use commands::{admin, follow, health, info, join, metrics, read, write};
+use commands::{admin, follow, health, info, join, metrics, publish, read, write};
 use target::Databases;
 
 /// A load frees and allocates megabytes many times a second. glibc would fault them in each time.
@@ -48,6 +48,7 @@ enum Command {
     Follow(follow::Follow),
     Watch(follow::Watch),
     Join(Box<join::Join>),
+    Publish(publish::Publish),
     Top(top::Top),
     Verify(admin::Verify),
     Freeze(admin::Freeze),
@@ -64,6 +65,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let Cli { command, databases } = Cli::parse();
+    console::take_log();
     let result = match command {
         Command::Demo(demo) => demo.run(),
         Command::Write(write) => write.run(&databases),
@@ -76,6 +78,7 @@ fn main() -> ExitCode {
         Command::Follow(follow) => follow.run(&databases),
         Command::Watch(watch) => watch.run(&databases),
         Command::Join(join) => join.run(&databases),
+        Command::Publish(publish) => publish.run(&databases),
         Command::Top(top) => top.run(&databases),
         Command::Verify(verify) => verify.run(&databases),
         Command::Freeze(freeze) => freeze.run(&databases),

@@ -111,16 +111,3 @@ pub fn warning(status: &Status) -> Option<&'static str> {
         _ => None,
     }
 }
-
-/// Tries `read` again if the snapshot has just been replaced.
-pub fn with_reopening<T>(
-    reader: &mut Reader,
-    read: impl Fn(&Reader) -> Result<T, Error>,
-) -> Result<T, Error> {
-    loop {
-        match read(reader) {
-            Err(Error::Superseded) => reader.reopen()?,
-            result => return result,
-        }
-    }
-}

@@ -4,7 +4,8 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use ticksnap::Schema;
+use ticksnap::{Options, Schema, Spec};
+use ticksnap_table::SaveOptions;
 
 use crate::columnar::{Parquet, Part};
 use crate::pipeline::{self, guarded};
@@ -126,6 +127,11 @@ impl Input {
         Some((Parquet::open(opened).ok()?, self.survey.names()))
     }
 
+    /// Whether any row is one that the filters want.
+    pub fn has_rows(&self) -> bool {
+        self.survey.rows > 0
+    }
+
     /// Whether it can be read only once.
     pub fn is_stream(&self) -> bool {
         self.size.is_none()
@@ -186,6 +192,25 @@ impl Input {
         }
         self.survey_all(carry_on)?;
         Plan::new(&self.survey, &self.options, purpose)
+    }
+
+    /// As [`Self::plan`], for a snapshot that is new or has the spec `stored`, with its writer's options.
+    pub fn plan_to_save(
+        &mut self,
+        save: &SaveOptions,
+        stored: Option<&Spec>,
+        carry_on: impl FnMut() -> ControlFlow<()>,
+    ) -> Result<(Plan, Options)> {
+        let purpose = Purpose {
+            symbol_name_field: save.symbol_name_field.as_deref(),
+            symbol: save.symbol.as_deref(),
+            time_field: save.time_field.as_deref(),
+            known: stored.map(|spec| &spec.schema),
+        };
+        let plan = self.plan(&purpose, carry_on)?;
+        let options =
+            save.writer_options(plan.schema(), &plan.roles, stored, |column| plan.longest[column])?;
+        Ok((plan, options))
     }
 
     /// Reads it from the start. `work` runs on any thread. `consume` gets its results in order, and

@@ -10,7 +10,7 @@ use ticksnap::{Feed, Field, Options, Place, Reader, Row, Spec, Writer};
 use ticksnap_table::{Misfit, Prepared, Preparer, SaveOptions, Saved, Saver, roomy_string};
 
 use crate::survivors::Survivors;
-use crate::{Batch, Error, Input, Plan, Purpose, ReadOptions, Result, Source};
+use crate::{Batch, Error, Input, Plan, ReadOptions, Result, Source};
 
 /// Bad rows that are described, of those that are skipped.
 const DESCRIBED_BAD_ROWS: u64 = 5;
@@ -139,19 +139,8 @@ impl<'a> Load<'a> {
     }
 
     fn prepare(&mut self) -> Result<(Plan, Options)> {
-        let save = &self.options.save;
-        let purpose = Purpose {
-            symbol_name_field: save.symbol_name_field.as_deref(),
-            symbol: save.symbol.as_deref(),
-            time_field: save.time_field.as_deref(),
-            known: self.stored.as_ref().map(|spec| &spec.schema),
-        };
-        let plan = self.input.plan(&purpose, surveying(self.input.meter(), self.observer))?;
-        let options =
-            save.writer_options(plan.schema(), &plan.roles, self.stored.as_ref(), |column| {
-                plan.longest[column]
-            })?;
-        Ok((plan, options))
+        let carry_on = surveying(self.input.meter(), self.observer);
+        self.input.plan_to_save(&self.options.save, self.stored.as_ref(), carry_on)
     }
 
     fn stage(&self, options: Options) -> Result<Writer> {

@@ -39,7 +39,13 @@ impl Batch {
         Ok(arrow_select::filter::filter_record_batch(&self.rows, &is_good.into())?)
     }
 
-    pub(crate) fn add_misfits(&mut self, more: Vec<Misfit>) {
+    /// The line that a row came from, or in a file without lines its place, from 1.
+    pub fn line(&self, row: usize) -> u64 {
+        self.origin.line(row)
+    }
+
+    /// Adds rows that turned out not to fit.
+    pub fn add_misfits(&mut self, more: Vec<Misfit>) {
         self.misfits.extend(more);
         self.misfits.sort_by_key(|misfit| misfit.row);
         self.misfits.dedup_by_key(|misfit| misfit.row);

@@ -19,6 +19,13 @@ pub enum Source {
     Path(PathBuf),
     /// Standard input.
     Stdin,
+    /// What has been received some other way. It must not be compressed.
+    Bytes {
+        /// As messages name it.
+        name: String,
+        /// Its content.
+        content: Arc<[u8]>,
+    },
 }
 
 pub(crate) type Bytes = BufReader<Box<dyn Read + Send>>;
@@ -48,6 +55,7 @@ impl Source {
         match self {
             Self::Path(path) => path.display().to_string(),
             Self::Stdin => "standard input".into(),
+            Self::Bytes { name, .. } => name.clone(),
         }
     }
 
@@ -55,6 +63,7 @@ impl Source {
     pub(crate) fn size(&self) -> Result<Option<u64>> {
         let metadata = match self {
             Self::Path(path) => path.metadata(),
+            Self::Bytes { content, .. } => return Ok(Some(content.len() as u64)),
             Self::Stdin => {
                 match stdin().and_then(|mut stdin| Ok((stdin.stream_position()?, stdin))) {
                     Ok((0, stdin)) => stdin.metadata(),
@@ -79,6 +88,17 @@ impl Source {
                 // A description of its own, whose position no earlier reading can disturb.
                 Self::Stdin if rereadable => File::open("/dev/stdin")?,
                 Self::Stdin => stdin()?,
+                Self::Bytes { name, content } => {
+                    let format = format.map_or_else(|| recognise(content), Ok)?;
+                    let bytes: Bytes = BufReader::new(Box::new(io::Cursor::new(content.clone())));
+                    return Ok(Opened {
+                        name: name.as_str().into(),
+                        format,
+                        bytes,
+                        stream: None,
+                        plain: None,
+                    });
+                }
             };
             let (handle, is_file) = (file.try_clone()?, file.metadata()?.is_file());
             let mut bytes: Bytes = BufReader::new(Box::new(Counted { file, progress }));

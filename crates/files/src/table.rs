@@ -41,7 +41,11 @@ pub(crate) struct Origin {
 
 impl Origin {
     pub fn place(&self, row: usize) -> String {
-        format!("{}, {} {}", self.file, self.unit, self.first + u64::from(self.offsets[row]))
+        format!("{}, {} {}", self.file, self.unit, self.line(row))
+    }
+
+    pub fn line(&self, row: usize) -> u64 {
+        self.first + u64::from(self.offsets[row])
     }
 }
 

@@ -26,6 +26,10 @@ pub mod file {
     pub const NEXT_CHECKPOINT: &str = "checkpoint.next";
     /// The lock, which also holds the beacon.
     pub const LOCK: &str = "lock";
+    /// Where the writer was in its input, at or before the checkpoint.
+    pub const BOOKMARK: &str = "bookmark";
+    /// A bookmark that is being written.
+    pub const NEXT_BOOKMARK: &str = "bookmark.next";
 }
 
 /// Where a snapshot is kept.

@@ -69,6 +69,16 @@ impl<R: Record> Cut<R> {
         all.filter(|series| !series.rows.is_empty())
     }
 
+    /// The series that were cleared and have had no tick since: the key, the id and the clear's number.
+    pub fn cleared(&self) -> impl Iterator<Item = (Key<'_>, u32, u64)> {
+        let is_cleared =
+            |&index: &usize| self.rows.of(index).is_empty() && self.rows.number(index) > 0;
+        let cleared = self.catalog.in_reading_order().filter(is_cleared);
+        cleared.map(|index| {
+            (self.catalog.key(index), self.catalog.series()[index].id(), self.rows.number(index))
+        })
+    }
+
     /// Every tick with its symbol: series in order, and the ticks of each oldest first.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = (&str, Stamped<R>)> {

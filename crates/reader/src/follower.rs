@@ -8,7 +8,7 @@ use ticksnap_format::{Error, Record, Result, Row};
 
 use crate::catalog::Catalog;
 use crate::reader::REOPEN_INTERVAL;
-use crate::tail::{Conflation, Next, Tail};
+use crate::tail::{Conflation, Next, Tail, Want};
 use crate::{Cursor, Cut, Reader, Selection, Stamped};
 
 /// How often a sleeping follower asks the file system whether its snapshot is still there.
@@ -181,6 +181,18 @@ impl<R: Record> Follower<R> {
         Ok(self.event(step))
     }
 
+    /// The next event if it is a tick, for gathering a batch. Anything else, an error too, is left
+    /// for [`Self::poll`], and the cursor stays before it.
+    #[inline]
+    pub fn poll_tick(&mut self) -> Option<(&str, u32, &Stamped<R>)> {
+        if !matches!(self.state, State::Following) {
+            return None;
+        }
+        let Ok(Next::Change(index, entry)) = self.next(Want::Ticks) else { return None };
+        (self.tick.number, self.tick.time) = (entry.number, entry.time);
+        Some((self.tail.catalog.key(index).symbol, entry.series as u32, &self.tick))
+    }
+
     /// The next event, unless `timeout` passes first.
     #[inline]
     pub fn wait(&mut self, timeout: Duration) -> Result<Option<Event<'_, R>>> {
@@ -247,17 +259,21 @@ impl<R: Record> Follower<R> {
         }
         // Looked at first, so that every tick written before a replacement is still delivered.
         let current = self.reader.snapshot.is_current();
-        let (store, record) = (self.reader.store(), self.tick.record.as_bytes_mut());
-        let next = match &mut self.conflation {
-            None => self.tail.next(store, record)?,
-            Some(conflation) => conflation.next(&mut self.tail, store, record)?,
-        };
-        match next {
+        match self.next(Want::Anything)? {
             Next::Lapped => self.leave(State::Lapped { counted: true }),
             Next::Nothing if !current && self.is_drained() => self.leave(State::ResetDue),
             next => return Ok(Step::Journal(next)),
         }
         self.resynchronise()
+    }
+
+    #[inline(always)]
+    fn next(&mut self, want: Want) -> Result<Next> {
+        let (store, record) = (self.reader.store(), self.tick.record.as_bytes_mut());
+        match &mut self.conflation {
+            None => self.tail.next(store, record, want),
+            Some(conflation) => conflation.next(&mut self.tail, store, record, want),
+        }
     }
 
     #[inline(always)]

@@ -4,7 +4,9 @@ use std::marker::PhantomData;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use ticksnap_format::{Key, Record, Result, Row, Schema, SeriesAt, Spec, Status, Store, Value};
+use ticksnap_format::{
+    Error, Key, RawTick, Record, Result, Row, Schema, SeriesAt, Spec, Status, Store, Value,
+};
 use ticksnap_locator::{Attachment, Database, Place, Storage};
 
 use crate::catalog::Catalog;
@@ -108,6 +110,17 @@ impl<R: Record> Reader<R> {
         Ok(())
     }
 
+    /// Calls `read`, reopening first whenever it finds the snapshot superseded.
+    #[inline]
+    pub fn reopening<T>(&mut self, mut read: impl FnMut(&Self) -> Result<T>) -> Result<T> {
+        loop {
+            match read(self) {
+                Err(Error::Superseded) => self.reopen()?,
+                result => return result,
+            }
+        }
+    }
+
     /// The snapshot's address.
     pub fn place(&self) -> &Place {
         self.snapshot.place()
@@ -162,7 +175,22 @@ impl<R: Record> Reader<R> {
     /// As [`Self::latest`], in the way of [`Series::latest_into`].
     #[inline]
     pub fn latest_into(&self, symbol: &str, tick: &mut Stamped<R>) -> Result<bool> {
-        series::latest_into(&self.snapshot, self.find(symbol)?, tick)
+        series::fill(&self.snapshot, tick, |record| self.latest_bytes(symbol, record))
+    }
+
+    /// As [`Self::latest`], in the way of [`Series::latest_bytes`].
+    #[inline]
+    pub fn latest_bytes<'a>(
+        &self,
+        symbol: &str,
+        record: &'a mut [u8],
+    ) -> Result<Option<RawTick<'a>>> {
+        series::latest_bytes(
+            &self.snapshot,
+            record,
+            |store, record| store.try_latest_of(symbol, record),
+            || self.find(symbol),
+        )
     }
 
     /// Up to `count` of the last ticks of a symbol, oldest first.
@@ -182,6 +210,14 @@ impl<R: Record> Reader<R> {
             &self.snapshot,
             Key { symbol, group: &self.store().grouping().pack_values(group)? },
         )
+    }
+
+    /// A handle to the series that a writer would append this record to. Only its `group_by` fields count.
+    pub fn series_for(&self, symbol: &str, record: &R) -> Result<Series<R>> {
+        record.check(self.schema())?;
+        let mut group = vec![0; self.store().grouping().size()];
+        self.store().grouping().pack(record.as_bytes(), &mut group);
+        Series::new(&self.snapshot, Key { symbol, group: &group })
     }
 
     /// The groups of a symbol that have ticks, in order of first appearance.

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::sync::{Arc, OnceLock};
 
-use ticksnap_format::{Error, Key, Newest, Record, Result, Row, SeriesAt, Store};
+use ticksnap_format::{Error, Key, Newest, RawTick, Record, Result, Row, SeriesAt, Store};
 use ticksnap_locator::Attachment;
 
 use crate::{Stamped, Ticks};
@@ -53,7 +53,18 @@ impl<R: Record> Series<R> {
     /// nothing. Unless the result is `true`, the content of `tick` means nothing.
     #[inline]
     pub fn latest_into(&self, tick: &mut Stamped<R>) -> Result<bool> {
-        latest_into(&self.snapshot, self.locate()?, tick)
+        fill(&self.snapshot, tick, |record| self.latest_bytes(record))
+    }
+
+    /// As [`Self::latest_into`], with the record as the bytes that the schema describes.
+    #[inline]
+    pub fn latest_bytes<'a>(&self, record: &'a mut [u8]) -> Result<Option<RawTick<'a>>> {
+        latest_bytes(
+            &self.snapshot,
+            record,
+            |store, record| store.try_latest(self.at, record),
+            || self.locate(),
+        )
     }
 
     /// Up to `count` of the last ticks, oldest first.
@@ -114,35 +125,52 @@ pub(crate) fn latest<R: Record>(
             return Ok(Some(Stamped { time, number, record }));
         }
     }
-    // The tick is passed aside and the error is boxed, so that the result above can stay in registers.
-    let mut tick = Stamped::blank(&store.spec().schema);
-    match latest_slowly(snapshot, locate, &mut tick) {
-        Ok(found) => Ok(found.then_some(tick)),
+    // The record is passed aside and the error is boxed, so that the result above can stay in registers.
+    let mut record = R::blank(&store.spec().schema);
+    match latest_slowly(snapshot, record.as_bytes_mut(), locate) {
+        Ok(Newest { number, time }) => Ok(time.map(|time| Stamped { time, number, record })),
         Err(error) => Err(*error),
     }
 }
 
+/// As [`latest`], for a record whose size is known only now.
+#[inline(always)]
+pub(crate) fn latest_bytes<'a>(
+    snapshot: &Attachment,
+    record: &'a mut [u8],
+    attempt: impl FnOnce(&Store, &mut [u8]) -> Option<Newest>,
+    locate: impl FnOnce() -> Result<Option<SeriesAt>>,
+) -> Result<Option<RawTick<'a>>> {
+    let store = snapshot.store();
+    let is_ready = snapshot.is_undisturbed() && record.len() == store.spec().schema.size();
+    let Newest { number, time } = match if is_ready { attempt(store, record) } else { None } {
+        Some(newest) => newest,
+        None => latest_slowly(snapshot, record, locate).map_err(|error| *error)?,
+    };
+    Ok(time.map(|time| RawTick { number, time, record }))
+}
+
 #[cold]
 #[inline(never)]
-fn latest_slowly<R: Record>(
+fn latest_slowly(
     snapshot: &Attachment,
+    record: &mut [u8],
     locate: impl FnOnce() -> Result<Option<SeriesAt>>,
-    tick: &mut Stamped<R>,
-) -> Result<bool, Box<Error>> {
-    Ok(latest_into(snapshot, locate()?, tick)?)
+) -> Result<Newest, Box<Error>> {
+    require_current(snapshot)?;
+    snapshot.store().spec().schema.must_have_size(record.len())?;
+    Ok(locate()?
+        .map_or(Ok(Newest { number: 0, time: None }), |at| snapshot.store().latest(at, record))?)
 }
 
 #[inline(always)]
-pub(crate) fn latest_into<R: Record>(
+pub(crate) fn fill<R: Record>(
     snapshot: &Attachment,
-    at: Option<SeriesAt>,
     tick: &mut Stamped<R>,
+    read: impl FnOnce(&mut [u8]) -> Result<Option<RawTick<'_>>>,
 ) -> Result<bool> {
-    require_current(snapshot)?;
-    let store = snapshot.store();
-    tick.record.check(&store.spec().schema)?;
-    let Some(at) = at else { return Ok(false) };
-    let Newest { number, time } = store.latest(at, tick.record.as_bytes_mut())?;
-    (tick.number, tick.time) = (number, time.unwrap_or(0));
-    Ok(time.is_some())
+    tick.record.check(&snapshot.store().spec().schema)?;
+    let found = read(tick.record.as_bytes_mut())?.map(|found| (found.number, found.time));
+    (tick.number, tick.time) = found.unwrap_or_default();
+    Ok(found.is_some())
 }

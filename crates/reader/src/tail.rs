@@ -18,6 +18,20 @@ pub(crate) enum Next {
     Lapped,
 }
 
+/// What the caller will take. Anything else is left where it is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Want {
+    Anything,
+    Ticks,
+}
+
+impl Want {
+    #[inline(always)]
+    fn takes(self, entry: Entry) -> bool {
+        self == Self::Anything || !(entry.cleared || entry.series == DEDUP_RESET)
+    }
+}
+
 struct LaneTail {
     journal: Lane,
     /// The last position read.
@@ -80,13 +94,14 @@ impl Tail {
 
     /// The next change to a selected series. Its record is copied into `record`.
     #[inline(always)]
-    pub fn next(&mut self, store: &Store, record: &mut [u8]) -> Result<Next> {
+    pub fn next(&mut self, store: &Store, record: &mut [u8], want: Want) -> Result<Next> {
         if let [lane] = &mut self.lanes[..] {
             match lane.journal.poll(store, lane.position + 1, record) {
                 Some(Some(entry)) => {
                     if let Some(index) = self.catalog.index_of(entry.series)
                         && self.numbers[index] + 1 == entry.number
                         && store.lane_count() == 1
+                        && want.takes(entry)
                     {
                         lane.position += 1;
                         self.numbers[index] = entry.number;
@@ -97,13 +112,13 @@ impl Tail {
                 _ => {}
             }
         }
-        self.next_of_any_lane(store, record)
+        self.next_of_any_lane(store, record, want)
     }
 
     /// A series can move from one lane to another, so an entry waits while its predecessor is
     /// unread. By the second round that one is sure to be visible, unless it lies before the start.
     #[inline(never)]
-    fn next_of_any_lane(&mut self, store: &Store, record: &mut [u8]) -> Result<Next> {
+    fn next_of_any_lane(&mut self, store: &Store, record: &mut [u8], want: Want) -> Result<Next> {
         // Bounds the entries of other symbols that one call skips, so that it always returns.
         let mut budget = u64::from(store.spec().journal_ticks) * self.lanes.len().max(1) as u64;
         let mut round = 0;
@@ -117,6 +132,9 @@ impl Tail {
                     continue;
                 };
                 let Some(entry) = entry else { return Ok(Next::Lapped) };
+                if !want.takes(entry) {
+                    return Ok(Next::Nothing);
+                }
                 if entry.series == DEDUP_RESET {
                     lane.position += 1;
                     return Ok(Next::DedupReset);
@@ -189,8 +207,15 @@ impl Conflation {
         self.changed.is_empty()
     }
 
-    pub fn next(&mut self, tail: &mut Tail, store: &Store, record: &mut [u8]) -> Result<Next> {
-        if self.changed.is_empty() {
+    pub fn next(
+        &mut self,
+        tail: &mut Tail,
+        store: &Store,
+        record: &mut [u8],
+        want: Want,
+    ) -> Result<Next> {
+        // A batch ends with its round, so that it has each series once.
+        if self.changed.is_empty() && want == Want::Anything {
             self.gather(tail, store)?;
         }
         let mut next = Next::Nothing;
@@ -201,6 +226,9 @@ impl Conflation {
             let at = tail.catalog.series()[index];
             if store.newest_number(at) > tail.numbers[index] {
                 let Newest { number, time } = store.latest(at, record)?;
+                if want == Want::Ticks && time.is_none() {
+                    break;
+                }
                 tail.numbers[index] = number;
                 next = Next::Change(
                     index,

@@ -8,12 +8,10 @@ use arrow_array::{RecordBatch, UInt32Array};
 use arrow_select::concat::concat;
 use arrow_select::take::take;
 use foldhash::HashMap;
-use ticksnap::{Field, FieldType, Number, Reader, Selection, TICK_TIME, Value};
+use ticksnap::{Field, FieldType, Reader, Selection, TICK_TIME, Value};
 
 use crate::parallel::{PART, in_parallel};
-use crate::types::{
-    arrow_field, batch_of, columns_of, declared_field, repeated_name, roomy_string,
-};
+use crate::types::{arrow_field, batch_of, columns_of, declared_field, repeated_name, type_for};
 use crate::{
     Decoder, Error, Misfit, Result, SymbolSource, Symbols, Values, column_of, find_column, select,
 };
@@ -261,17 +259,7 @@ fn in_stored_order(join_keys: &[String], group_by: &[String]) -> Result<Vec<Stri
 /// With no snapshot, the only columns that are known are those that have defaults.
 fn absent_columns(options: &JoinOptions) -> Result<RecordBatch> {
     let column = |(name, value): &(String, Value)| {
-        let ty = match value {
-            Value::Bool(_) => FieldType::Bool,
-            Value::Int(_) => FieldType::Number(Number::I64),
-            Value::Timestamp(_) => FieldType::Timestamp,
-            Value::Date(_) => FieldType::Date,
-            Value::Decimal(fixed) => FieldType::Decimal(fixed.scale),
-            Value::Str(text) => roomy_string(text.len()),
-            Value::Bytes(bytes) => FieldType::Bytes(bytes.len() as u32),
-            Value::Array(items) => FieldType::Array(Number::F64, items.len() as u32),
-            Value::Float(_) | Value::Null => FieldType::Number(Number::F64),
-        };
+        let ty = type_for(std::slice::from_ref(value));
         let field = Field::new(name, ty, true);
         Ok((arrow_field(&field), column_of(&field, [])?))
     };

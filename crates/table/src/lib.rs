@@ -11,6 +11,7 @@ mod listing;
 mod parallel;
 mod ring;
 mod roles;
+mod run;
 mod save;
 mod symbols;
 mod thin;
@@ -28,13 +29,14 @@ pub use listing::{listing, symbol_list};
 pub use parallel::in_parallel;
 pub use ring::{Blink, RingTable};
 pub use roles::{Roles, SymbolSource, TimeSource, find_column};
+pub use run::Run;
 pub use save::{Prepared, Preparer, SaveOptions, Saved, Saver, save};
 pub use symbols::Symbols;
 pub use thin::{Thinned, thin};
 pub use trigger::{Trigger, TriggerOptions, TriggeredSnapshot};
 pub use types::{
     arrow_field, arrow_type, declared_field, flatten, infer_field, longest_value, roomy_string,
-    timestamp_type,
+    timestamp_type, type_for,
 };
 pub use updates::{Update, Updates};
 pub use values::{Values, epoch_nanoseconds};

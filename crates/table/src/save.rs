@@ -34,7 +34,8 @@ pub struct SaveOptions {
 
 impl SaveOptions {
     /// The roles of a table's columns.
-    pub fn roles(&self, names: &[&str]) -> Result<Roles> {
+    pub fn roles_in(&self, columns: &ArrowSchema) -> Result<Roles> {
+        let names = &columns.fields().iter().map(|field| field.name().as_str()).collect::<Vec<_>>();
         Ok(Roles {
             symbol: SymbolSource::find(
                 names,
@@ -123,8 +124,7 @@ pub fn save(
     let batches = batches.iter().map(flatten).collect::<Result<Vec<_>>>()?;
     let columns =
         batches.first().ok_or_else(|| Error::invalid("table", "it has no columns"))?.schema();
-    let roles = options
-        .roles(&columns.fields().iter().map(|field| field.name().as_str()).collect::<Vec<_>>())?;
+    let roles = options.roles_in(&columns)?;
     let stored =
         options.stored_spec(&Place::new(database, name, options.writer.snapshot_storage)?)?;
     let longest =
@@ -165,6 +165,12 @@ impl Prepared {
     /// How many rows it has.
     pub fn rows(&self) -> usize {
         self.rows
+    }
+
+    /// Copies the record of a row, and returns its symbol.
+    pub fn row_into(&self, row: usize, record: &mut [u8]) -> &str {
+        record.copy_from_slice(&self.records[row * record.len()..][..record.len()]);
+        self.symbols.get(row).unwrap_or_default()
     }
 
     /// The time of a row, unless that is the time of writing.

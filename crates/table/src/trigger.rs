@@ -117,7 +117,7 @@ impl TriggeredSnapshot {
     pub fn wait(&mut self, timeout: Duration) -> Result<bool> {
         let mut rows = Vec::new();
         match &mut self.clock {
-            Clock::Manual => return Ok(false),
+            Clock::Manual => std::thread::sleep(timeout),
             Clock::Timer { interval, last } => {
                 std::thread::sleep(interval.saturating_sub(last.elapsed()).min(timeout));
                 let Some(late) = last.elapsed().checked_sub(*interval) else { return Ok(false) };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_schema::{DataType, Field as ArrowField, Schema as ArrowSchema, TimeUnit};
-use ticksnap::{Field, FieldType, Fixed, Number};
+use ticksnap::{Field, FieldType, Fixed, Number, Value};
 
 use crate::{Error, Result, Symbols};
 
@@ -119,6 +119,41 @@ fn infer_type(data_type: &DataType, longest: usize) -> Option<FieldType> {
         Dictionary(_, values) => infer_type(values, longest)?,
         other => FieldType::Number(number_of(other)?),
     })
+}
+
+/// The type that is most likely to hold all of `values`. Storing them shows whether it does.
+pub fn type_for(values: &[Value]) -> FieldType {
+    let number = |values: &mut dyn Iterator<Item = &Value>| {
+        values.fold(Number::I64, |number, value| match value {
+            Value::Float(_) => Number::F64,
+            &Value::Int(int) if number == Number::I64 && int > i64::MAX.into() => Number::U64,
+            _ => number,
+        })
+    };
+    let scale = values
+        .iter()
+        .filter_map(
+            |value| if let Value::Decimal(fixed) = value { Some(fixed.scale) } else { None },
+        )
+        .max();
+    let items = values
+        .iter()
+        .flat_map(|value| if let Value::Array(items) = value { &items[..] } else { &[] });
+    match values.iter().find(|value| **value != Value::Null) {
+        None | Some(Value::Null | Value::Str(_)) => {
+            roomy_string(values.iter().filter_map(Value::as_str).map(str::len).max().unwrap_or(0))
+        }
+        Some(Value::Bool(_)) => FieldType::Bool,
+        Some(Value::Int(_) | Value::Float(_) | Value::Decimal(_)) => {
+            scale.map_or_else(|| FieldType::Number(number(&mut values.iter())), FieldType::Decimal)
+        }
+        Some(Value::Timestamp(_)) => FieldType::Timestamp,
+        Some(Value::Date(_)) => FieldType::Date,
+        Some(Value::Bytes(bytes)) => FieldType::Bytes(bytes.len().max(1) as u32),
+        Some(Value::Array(first)) => {
+            FieldType::Array(number(&mut items.into_iter()), first.len().max(1) as u32)
+        }
+    }
 }
 
 /// Turns each field of a struct column into a column of its own, named `outer.inner`.

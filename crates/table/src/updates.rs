@@ -3,12 +3,9 @@
 use std::time::Duration;
 
 use arrow_array::RecordBatch;
-use ticksnap::{Cursor, Event, Follower, RawTicks};
+use ticksnap::{Cursor, Event, Follower};
 
-use crate::{Decoder, Result};
-
-/// Bytes of records at which a batch is handed over, however many more are waiting.
-const BATCH_BYTES: usize = 1 << 20;
+use crate::{Decoder, Result, Run};
 
 /// What [`Updates`] delivers. The batches have the columns of a read.
 #[derive(Clone, Debug)]
@@ -27,35 +24,20 @@ pub enum Update {
     Reset,
 }
 
-/// Ticks and their symbols, packed.
-#[derive(Default)]
-struct Gathered {
-    ticks: RawTicks,
-    symbols: String,
-    ends: Vec<usize>,
-}
-
 /// Delivers the events of a follower, with each run of ticks as one batch.
 pub struct Updates {
     follower: Follower,
     decoder: Decoder,
-    gathered: Gathered,
-    /// What ended the last batch.
-    held_back: Option<Result<Update>>,
+    run: Run,
 }
 
 impl Updates {
     /// Takes over from `follower`.
     pub fn new(follower: Follower) -> Self {
-        Self {
-            decoder: Decoder::new(follower.reader().schema()),
-            follower,
-            gathered: Gathered::default(),
-            held_back: None,
-        }
+        Self { decoder: Decoder::new(follower.reader().schema()), follower, run: Run::default() }
     }
 
-    /// The follower. Its cursor may be one event ahead; see [`Self::cursor`].
+    /// The follower.
     pub fn follower(&self) -> &Follower {
         &self.follower
     }
@@ -65,55 +47,32 @@ impl Updates {
         &self.decoder
     }
 
-    /// The point up to which updates have been delivered, unless one is being held back.
-    pub fn cursor(&self) -> Option<Cursor> {
-        self.held_back.is_none().then(|| self.follower.cursor())
+    /// The point up to which updates have been delivered.
+    pub fn cursor(&self) -> Cursor {
+        self.follower.cursor()
     }
 
     /// The next update, unless `timeout` passes first.
     pub fn wait(&mut self, timeout: Duration) -> Result<Option<Update>> {
-        if let Some(update) = self.held_back.take() {
-            return update.map(Some);
+        self.run.clear();
+        match if timeout.is_zero() { self.follower.poll() } else { self.follower.wait(timeout) }? {
+            Some(Event::Tick { symbol, series, tick }) => {
+                self.run.push(symbol, series, tick.as_raw())
+            }
+            Some(Event::Cut(cut)) => {
+                self.decoder = Decoder::new(cut.schema());
+                return Ok(Some(Update::Cut(self.decoder.batch(cut.raw())?)));
+            }
+            Some(Event::Cleared { symbol, mark, .. }) => {
+                return Ok(Some(Update::Cleared(self.decoder.batch([(symbol, mark.as_raw())])?)));
+            }
+            Some(Event::DedupReset) => return Ok(Some(Update::DedupReset)),
+            Some(Event::Lapped(missed)) => return Ok(Some(Update::Lapped(missed))),
+            Some(Event::Reset) => return Ok(Some(Update::Reset)),
+            None => return Ok(None),
         }
-        let (decoder, Gathered { ticks, symbols, ends }) =
-            (self.decoder.clone(), &mut self.gathered);
-        let size = decoder.schema().size();
-        ticks.reset(size);
-        symbols.clear();
-        ends.clear();
-        while ticks.len() * (size + 16) < BATCH_BYTES && self.held_back.is_none() {
-            let event = if ticks.is_empty() && !timeout.is_zero() {
-                self.follower.wait(timeout)
-            } else {
-                self.follower.poll()
-            };
-            self.held_back = Some(match event {
-                Ok(None) => break,
-                Ok(Some(Event::Tick { symbol, tick, .. })) => {
-                    ticks.push(tick.as_raw());
-                    symbols.push_str(symbol);
-                    ends.push(symbols.len());
-                    continue;
-                }
-                Ok(Some(Event::Cut(cut))) => {
-                    self.decoder = Decoder::new(cut.schema());
-                    self.decoder.batch(cut.raw()).map(Update::Cut)
-                }
-                Ok(Some(Event::Cleared { symbol, mark, .. })) => {
-                    decoder.batch([(symbol, mark.as_raw())]).map(Update::Cleared)
-                }
-                Ok(Some(Event::DedupReset)) => Ok(Update::DedupReset),
-                Ok(Some(Event::Lapped(missed))) => Ok(Update::Lapped(missed)),
-                Ok(Some(Event::Reset)) => Ok(Update::Reset),
-                Err(error) => Err(error.into()),
-            });
-        }
-        if ticks.is_empty() {
-            return self.held_back.take().transpose();
-        }
-        let starts = [0].into_iter().chain(ends.iter().copied());
-        let symbols = starts.zip(ends.iter()).map(|(start, &end)| &symbols[start..end]);
-        Ok(Some(Update::Ticks(decoder.batch(symbols.zip(ticks.iter()))?)))
+        self.run.fill_from(&mut self.follower);
+        Ok(Some(Update::Ticks(self.decoder.batch(self.run.ticks())?)))
     }
 
     /// Passes the waiting updates to `take`, the first after up to `timeout`. It stops after a

@@ -119,6 +119,13 @@ impl Variable {
         contents.upsert(batch)
     }
 
+    /// As [`Self::write`], for one table in several batches.
+    pub fn write_all(&self, batches: &[RecordBatch]) -> Result<()> {
+        batches
+            .first()
+            .map_or(Ok(()), |first| self.write(&concat_batches(first.schema_ref(), batches)?))
+    }
+
     /// The table, unless nothing has been written.
     pub fn table(&self) -> Result<Option<RecordBatch>> {
         let mut contents = lock(&self.0);

@@ -3,6 +3,8 @@
 //! One rule keeps every step safe from a kill or a power cut: the live file counts if it was
 //! written in this boot, and otherwise the checkpoint does. Both are only ever replaced whole.
 
+use std::io::Read;
+use std::os::unix::fs::FileExt;
 use std::sync::Mutex;
 
 use ticksnap_format::os::{self, Lock};
@@ -230,7 +232,24 @@ impl Home {
         self.dismiss_readers()
     }
 
+    pub fn bookmark(&self) -> Result<Option<Vec<u8>>> {
+        let (folder, mut bytes) = (&self.folders.durable, Vec::new());
+        let Some(mut file) = folder.read(file::BOOKMARK)? else { return Ok(None) };
+        file.read_to_end(&mut bytes)
+            .map_err(Error::io("read", folder.path().join(file::BOOKMARK)))?;
+        Ok(Some(bytes))
+    }
+
+    pub fn set_bookmark(&self, bytes: &[u8]) -> Result<()> {
+        let folder = &self.folders.durable;
+        let draft = folder.create_file(file::NEXT_BOOKMARK, self.folders.access)?;
+        let written = draft.write_all_at(bytes, 0).and_then(|()| draft.sync_all());
+        written.map_err(Error::io("write", folder.path().join(file::NEXT_BOOKMARK)))?;
+        folder.rename(file::NEXT_BOOKMARK, file::BOOKMARK).and_then(|()| folder.sync())
+    }
+
     pub fn discard_drafts(&self) -> Result<()> {
+        self.folders.durable.unlink(file::NEXT_BOOKMARK)?;
         self.folders.live.unlink(file::NEXT_LIVE)?;
         self.folders.durable.unlink(file::NEXT_CHECKPOINT)
     }
@@ -245,7 +264,7 @@ impl Drop for Home {
         let _ = self.discard_drafts();
         let Folders { live, durable, .. } = &self.folders;
         if !live.has(file::LIVE) && !self.has_checkpoint() {
-            let _ = self.dismiss_readers();
+            let _ = (self.dismiss_readers(), durable.unlink(file::BOOKMARK));
             for folder in self.live_lock.is_some().then_some(live).into_iter().chain([durable]) {
                 let _ = folder.unlink(file::LOCK);
                 folder.remove_if_empty();

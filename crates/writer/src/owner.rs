@@ -28,7 +28,7 @@ type Fingerprint = (u64, u64, Feed);
 
 /// Mutexes are taken in the order of the fields.
 pub(crate) struct Owner {
-    home: Home,
+    pub home: Home,
     options: Options,
     pub follows_a_crash: bool,
     /// What the checkpoint on disk holds, if that is known. Held while files are being replaced.

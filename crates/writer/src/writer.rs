@@ -192,6 +192,18 @@ impl<R: Record> Writer<R> {
         self.lane.owner()?.checkpoint()
     }
 
+    /// Syncs, and then keeps `bytes` beside the checkpoint: a place in the feed to carry on from.
+    /// After any failure the snapshot is at that place or past it, unless it was replaced since.
+    pub fn set_bookmark(&mut self, bytes: &[u8]) -> Result<()> {
+        self.sync()?;
+        self.lane.owner()?.home.set_bookmark(bytes)
+    }
+
+    /// What [`Self::set_bookmark`] last kept.
+    pub fn bookmark(&self) -> Result<Option<Vec<u8>>> {
+        self.lane.owner()?.home.bookmark()
+    }
+
     /// Makes a last checkpoint and gives the snapshot up.
     pub fn close(mut self) -> Result<()> {
         self.lane.close()

@@ -4,6 +4,7 @@ pub mod health;
 pub mod info;
 pub mod join;
 pub mod metrics;
+pub mod publish;
 pub mod read;
 mod structs;
 pub mod write;

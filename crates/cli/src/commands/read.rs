@@ -9,7 +9,7 @@ use ticksnap_table::{Decoder, RecordBatch, select};
 
 use crate::arguments::{OutputArgs, duration};
 use crate::console;
-use crate::target::{Databases, Selected, open_for_prices, with_reopening};
+use crate::target::{Databases, Selected, open_for_prices};
 
 /// Bytes of records that are turned into one batch.
 const BATCH_BYTES: usize = 4 << 20;
@@ -68,7 +68,7 @@ impl Read {
             return self.output.write_all(&Decoder::new(&Schema::new([])?).batch([])?);
         };
         let last = self.last.map_or(usize::MAX, |last| last as usize);
-        let cut = with_reopening(&mut reader, |reader| {
+        let cut = reader.reopening(|reader| {
             if self.scan {
                 reader.scan_of(&selection, last)
             } else {
@@ -135,7 +135,7 @@ impl Symbols {
         let (place, selection) = self.selected.resolve(databases)?;
         let reader = open_for_prices(&place, self.allow_snapshot_absence)?;
         let symbols = reader
-            .map(|mut reader| with_reopening(&mut reader, |reader| reader.find_symbols(&selection)))
+            .map(|mut reader| reader.reopening(|reader| reader.find_symbols(&selection)))
             .transpose()?;
         self.output.write_all(&ticksnap_table::symbol_list(&symbols.unwrap_or_default())?)
     }

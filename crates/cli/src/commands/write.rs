@@ -8,9 +8,11 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use ticksnap::{Options, Place, Storage};
+use ticksnap_connect::{MirrorOptions, Mirrored, mirror};
 use ticksnap_files::{LoadOptions, Loaded, Observer, Progress};
 use ticksnap_table::SaveOptions;
 
+use super::publish::endpoint;
 use crate::arguments::{InputArgs, StoredArgs, sources};
 use crate::target::{Databases, Name};
 use crate::{console, interrupt};
@@ -20,13 +22,23 @@ use crate::{console, interrupt};
 #[command(after_help = "Examples:
   ticksnap write quotes quotes.csv --num-ticks 10
   ticksnap write trades day.jsonl.gz --where type=match --symbol-name-field product_id --replace
-  feed | ticksnap write quotes --group-by venue --dedup-field sequence")]
+  feed | ticksnap write quotes --group-by venue --dedup-field sequence
+  ticksnap write quotes --from nats://broker:4222/MARKET")]
 pub struct Write {
     #[command(flatten)]
     snapshot: Name,
     /// CSV, JSON Lines, Parquet, Arrow or DBN, plain or with gzip or zstd [default: standard input]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Mirror kafka://HOST:PORT/TOPIC or nats://HOST:PORT/STREAM, or subscribe to kdb://HOST:PORT/TABLE
+    #[arg(long, value_name = "URL", conflicts_with_all = ["files", "dry_run", "speed"])]
+    from: Option<String>,
+    /// With --from, end after this many rows
+    #[arg(long, value_name = "N", requires = "from")]
+    count: Option<u64>,
+    /// With --from, a setting of the service; KEY.env=NAME and KEY.file=PATH fetch a secret
+    #[arg(long, value_name = "KEY=VALUE", requires = "from")]
+    option: Vec<String>,
     /// The column with the symbol [default: the one named symbol, sym or ticker]
     #[arg(long, value_name = "FIELD")]
     symbol_name_field: Option<String>,
@@ -95,6 +107,15 @@ impl Write {
         };
         let options =
             LoadOptions { read, save, skip_bad_rows: self.input.skip_bad_rows, speed: self.speed };
+        if let Some(url) = &self.from {
+            let (endpoint, options) =
+                (endpoint(url, &self.option)?, MirrorOptions { load: options, count: self.count });
+            let Mirrored { read, skipped, saved } =
+                mirror(&place, endpoint, &options, interrupt::is_requested)?;
+            let filtered = read.saturating_sub(skipped + saved.stored + saved.dropped);
+            console::say(summary(&place, &Loaded { read, filtered, skipped, saved }));
+            return Ok(());
+        }
         let mut watcher = Watcher::default();
         if self.dry_run {
             let spec =

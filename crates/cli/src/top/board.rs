@@ -7,7 +7,6 @@ use anyhow::Result;
 use ticksnap::{Cut, CutSeries, Field, FieldType, RawTick, Reader, Record, Selection, Value};
 
 use crate::commands::info::Facts;
-use crate::target::with_reopening;
 
 /// Ticks in a sparkline.
 pub const HISTORY: usize = 20;
@@ -77,8 +76,7 @@ impl Board {
 
     pub fn refresh(&mut self) {
         let mut refresh = || {
-            self.newest =
-                with_reopening(&mut self.reader, |reader| reader.scan_of(&self.selection, 1))?;
+            self.newest = self.reader.reopening(|reader| reader.scan_of(&self.selection, 1))?;
             self.facts = Facts::of(&self.reader)?;
             self.measure();
             anyhow::Ok(())

@@ -191,6 +191,10 @@ fn json_lines_may_be_nested_mixed_and_sparse() {
     shell
         .pipe("{\"sym\":\"A\"}\n{\"sym\":\"B\",}\n", "write t")
         .fails(&["line 2", "not a JSON object"]);
+    assert_eq!(
+        untimed(&shell.load("# captured today\n{\"sym\":\"A\",\"x\":\"(1.5)\"}\n", "")),
+        "A,-1.5"
+    );
     shell.pipe("[{\"sym\":\"A\"}]\n", "write t").fails(&["JSON array"]);
 }
 

@@ -4,6 +4,7 @@ mod commands;
 mod input;
 mod live;
 mod output;
+mod publish;
 mod real_files;
 
 use std::io::{BufRead, BufReader, Write};

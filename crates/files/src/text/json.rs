@@ -343,6 +343,19 @@ fn limit_name(prefix: &[u8]) -> Result<(), Fault> {
     ticksnap::limits::FIELD_NAME.check(prefix.len()).map_err(|error| error.to_string())
 }
 
+/// Where the first object begins, if the text is JSON Lines. A few lines of title may come first.
+pub(super) fn first_object(text: &[u8], newline: u8) -> Option<usize> {
+    let mut start = 0;
+    for line in text.split_inclusive(|&byte| byte == newline).take(8) {
+        match line.trim_ascii() {
+            [b'{', ..] if text[..start].trim_ascii().is_empty() => return Some(start),
+            [b'{', b'"', .., b'}'] if !text[..start].contains(&b'[') => return Some(start),
+            _ => start += line.len(),
+        }
+    }
+    None
+}
+
 pub(super) fn split(chunk: Chunk, is_own_output: bool) -> Result<Table> {
     let Chunk { mut text, newline, mut origin, .. } = chunk;
     let mut parser = Parser { chunk: &text, ..Parser::default() };

@@ -57,9 +57,11 @@ pub(crate) fn tasks(opened: Opened, options: &ReadOptions) -> Result<Tasks> {
     };
     let mut chunks = Chunks::new(name.clone(), text, stream)?;
     chunks.skip_lines(options.skip_lines)?;
-    let start = chunks.start().trim_ascii_start();
-    if format == InputFormat::JsonLines || (options.format.is_none() && start.starts_with(b"{")) {
-        let own = start.starts_with(b"{\"SYMBOL_NAME\":");
+    let first_object = json::first_object(chunks.start(), chunks.newline())
+        .filter(|_| options.format.is_none() && options.columns.is_none());
+    if format == InputFormat::JsonLines || first_object.is_some() {
+        chunks.skip_bytes(first_object.unwrap_or(0));
+        let own = chunks.start().starts_with(b"{\"SYMBOL_NAME\":");
         let chunks = chunks.split_at(Boundary::Line);
         return Ok(Box::new(
             chunks.map(move |chunk| chunk.map(|chunk| lazily(move || json::split(chunk, own)))),

@@ -74,9 +74,15 @@ impl Notation {
     /// Any number in this notation, as Rust would write it: no separators, and a point.
     pub fn normalise<'a>(self, content: &[u8], buffer: &'a mut String) -> Option<&'a str> {
         let text = str::from_utf8(content).ok()?;
-        let unsigned = text.strip_prefix(['-', '−', '+']).unwrap_or(text);
+        // An accountant's (1.50) or 1.50-. Without a fraction, those could as well be codes.
+        let marked = text
+            .strip_prefix('(')
+            .and_then(|rest| rest.strip_suffix(')'))
+            .or(text.strip_suffix('-'))
+            .filter(|_| text.contains(['.', ',']));
+        let unsigned = marked.or(text.strip_prefix(['-', '−', '+'])).unwrap_or(text);
         buffer.clear();
-        buffer.extend(text.starts_with(['-', '−']).then_some('-'));
+        buffer.extend((marked.is_some() || text.starts_with(['-', '−'])).then_some('-'));
         if ["nan", "inf", "infinity"].iter().any(|word| word.eq_ignore_ascii_case(unsigned)) {
             buffer.push_str(unsigned);
             return Some(buffer);

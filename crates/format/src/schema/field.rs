@@ -108,6 +108,15 @@ impl Field {
         Ok(())
     }
 
+    /// Stores the bits of a value in a field of eight bytes, whose type the caller has checked.
+    #[inline]
+    pub fn set_word(&self, record: &mut [u8], word: u64) {
+        record[self.offset..][..8].copy_from_slice(&word.to_le_bytes());
+        if self.nullable {
+            record[self.offset + 8] = 1;
+        }
+    }
+
     #[cold]
     fn refuse(&self, value: &Value) -> Error {
         let reason = match value {

@@ -61,6 +61,11 @@ impl Status {
 }
 
 impl Store {
+    /// When the file was begun.
+    pub fn created(&self) -> i64 {
+        self.header(header::CREATED) as i64
+    }
+
     /// The health that the file records. It cannot know whether it has been superseded.
     pub fn status(&self) -> Status {
         let time = |word| Some(self.header(word) as i64).filter(|&time| time != 0);

@@ -1,0 +1,255 @@
+//! The snapshot that a mirror writes, and the position that goes with it.
+//!
+//! A position is saved only after a checkpoint, so after a kill or a power cut the snapshot is at
+//! or ahead of it. The position has each series' number, which tells how many of the changes that
+//! now come again are there already.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+use ticksnap::{Feed, Options, Place, Reader, Row, Writer};
+use ticksnap_files::LoadOptions;
+
+use super::Mirrored;
+use crate::{Endpoint, Error, Result};
+
+/// Bad messages that are described, of those that are skipped.
+const DESCRIBED: u64 = 5;
+
+/// The next offset of each partition.
+pub(crate) type Offsets = BTreeMap<i64, u64>;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Position {
+    /// The topic or stream. Its hosts may change.
+    name: String,
+    /// Of the mirror itself.
+    incarnation: u64,
+    offsets: Offsets,
+    /// Unless the ticks are plain ones.
+    pub source: Option<Source>,
+    /// By the index of the series in the mirror.
+    series: Vec<Progress>,
+}
+
+/// The incarnation that is being mirrored.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Source {
+    pub table: String,
+    pub incarnation: u64,
+    pub created: i64,
+    /// The partitions in which it has been seen.
+    pub partitions: Vec<i64>,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Progress {
+    /// The source's number of the last change that was applied.
+    #[serde(rename = "a")]
+    pub applied: u64,
+    #[serde(rename = "t")]
+    pub has_ticks: bool,
+    /// The mirror's number of the last change that the offsets account for.
+    #[serde(rename = "n")]
+    number: u64,
+    /// How many more the mirror holds.
+    #[serde(skip)]
+    ahead: u64,
+}
+
+impl Progress {
+    /// Whether the next change was made before a restart, in which case it now counts as made.
+    pub fn has_next_change(&mut self) -> bool {
+        self.ahead.checked_sub(1).inspect(|&ahead| self.ahead = ahead).is_some()
+    }
+}
+
+pub(super) struct Target<'a> {
+    pub place: &'a Place,
+    pub options: &'a LoadOptions,
+    /// Until the first message, a new snapshot has no schema and so no writer.
+    pub writer: Option<Writer>,
+    pub position: Position,
+    pub counts: Mirrored,
+    is_live: bool,
+    /// Since when the position has not been saved, if it has moved.
+    unsaved: Option<Instant>,
+}
+
+impl<'a> Target<'a> {
+    pub fn open(place: &'a Place, endpoint: &Endpoint, options: &'a LoadOptions) -> Result<Self> {
+        let position = Position { name: endpoint.name.clone(), ..Position::default() };
+        let mut target = Self {
+            place,
+            options,
+            writer: None,
+            position,
+            counts: Mirrored::default(),
+            is_live: false,
+            unsaved: None,
+        };
+        if place.has_writer()? {
+            return Err(ticksnap::Error::WriterExists { snapshot: place.to_string() }.into());
+        }
+        let asked = &options.save.writer;
+        if let Some(reader) = if asked.starts_empty() { None } else { Reader::<Row>::at(place)? } {
+            let as_stored =
+                Options { checkpoint_interval: asked.checkpoint_interval, ..Options::default() };
+            let writer = target.builder(as_stored.or_those_of(reader.spec())).open()?;
+            let is_resumed = target.resume(&writer)?;
+            target.writer = Some(writer);
+            if is_resumed {
+                target.claim()?;
+            }
+        }
+        Ok(target)
+    }
+
+    fn builder(&self, options: Options) -> ticksnap::WriterBuilder<Row> {
+        Writer::builder(self.place.database(), self.place.name())
+            .options(Options { snapshot_storage: self.place.storage(), ..options })
+    }
+
+    /// Takes up the saved position, if it belongs to this source and to the snapshot as it is.
+    fn resume(&mut self, writer: &Writer) -> Result<bool> {
+        let (store, bookmark) = (writer.store(), writer.bookmark()?);
+        let numbers = numbers(writer)?;
+        let is_ours = |saved: &Position| {
+            saved.name == self.position.name
+                && (saved.incarnation == store.incarnation() || store.status().restored)
+                && saved.series.len() <= numbers.len()
+                && saved
+                    .series
+                    .iter()
+                    .zip(&numbers)
+                    .all(|(series, &number)| series.number <= number)
+        };
+        let Some(saved) =
+            bookmark.and_then(|bytes| serde_json::from_slice(&bytes).ok()).filter(is_ours)
+        else {
+            return Ok(false);
+        };
+        self.position = Position { incarnation: 0, ..saved };
+        self.position.series.resize(numbers.len(), Progress::default());
+        self.position
+            .series
+            .iter_mut()
+            .zip(numbers)
+            .for_each(|(series, number)| series.ahead = number - series.number);
+        Ok(true)
+    }
+
+    /// Puts an empty snapshot in place of any other.
+    pub fn replace(&mut self, options: Options) -> Result<()> {
+        self.writer.take().map(Writer::close).transpose()?;
+        self.writer = Some(
+            self.builder(Options { remove_snapshot_upon_start: Some(true), ..options }).open()?,
+        );
+        self.position.series.clear();
+        self.claim()
+    }
+
+    /// Makes the snapshot this mirror's. Until then, nothing about it is changed.
+    pub fn claim(&mut self) -> Result<()> {
+        let Some(writer) = self.writer.as_ref().filter(|writer| !self.position.is_of(writer))
+        else {
+            return Ok(());
+        };
+        if !self.is_live {
+            // What was waiting in the broker is history.
+            writer.set_status(Feed::Gap)?;
+        }
+        self.position.incarnation = writer.store().incarnation();
+        self.save()
+    }
+
+    pub fn offsets(&self) -> &Offsets {
+        &self.position.offsets
+    }
+
+    /// Notes that a message has been dealt with.
+    pub fn advance(&mut self, partition: i64, offset: u64) {
+        self.position.offsets.insert(partition, offset + 1);
+        self.unsaved.get_or_insert_with(Instant::now);
+    }
+
+    /// Fails, or counts a bad message if those are skipped.
+    pub fn reject(&mut self, place: String, reason: impl ToString) -> Result<()> {
+        let error = Error::Malformed { place, reason: reason.to_string() };
+        if !self.options.skip_bad_rows {
+            return Err(error);
+        }
+        self.counts.skipped += 1;
+        if self.counts.skipped <= DESCRIBED {
+            log::warn!("skipped {error}");
+        }
+        Ok(())
+    }
+
+    pub fn tend(&mut self, is_caught_up: bool) -> Result<()> {
+        let Some(writer) = self.writer.as_ref().filter(|writer| self.position.is_of(writer)) else {
+            return Ok(());
+        };
+        if is_caught_up && !std::mem::replace(&mut self.is_live, true) {
+            writer.set_status(Feed::Live)?;
+        }
+        let interval = Duration::from_millis(writer.spec().checkpoint_interval_ms);
+        if self.unsaved.is_some_and(|since| since.elapsed() >= interval) {
+            self.save()
+        } else {
+            Ok(())
+        }
+    }
+
+    fn save(&mut self) -> Result<()> {
+        let Some(writer) = self.writer.as_mut().filter(|writer| self.position.is_of(writer)) else {
+            return Ok(());
+        };
+        let numbers = numbers(writer)?;
+        self.position.series.resize(numbers.len(), Progress::default());
+        self.position
+            .series
+            .iter_mut()
+            .zip(numbers)
+            .for_each(|(series, number)| series.number = number - series.ahead);
+        writer.set_bookmark(
+            &serde_json::to_vec(&self.position).expect("it has only strings and integers"),
+        )?;
+        self.unsaved = None;
+        Ok(())
+    }
+
+    /// After a failure the last position stands, since a message may have been applied in part.
+    pub fn close(mut self, is_orderly: bool) -> Result<Mirrored> {
+        if is_orderly {
+            self.save()?;
+        }
+        if let Some(writer) = self.writer {
+            self.counts.saved.series = writer.store().series_count().into();
+            writer.close()?;
+        }
+        Ok(self.counts)
+    }
+}
+
+impl Position {
+    fn is_of(&self, writer: &Writer) -> bool {
+        self.incarnation == writer.store().incarnation()
+    }
+
+    pub fn of(&mut self, series: ticksnap::SeriesId) -> &mut Progress {
+        if self.series.len() <= series.index() {
+            self.series.resize(series.index() + 1, Progress::default());
+        }
+        &mut self.series[series.index()]
+    }
+}
+
+fn numbers(writer: &Writer) -> Result<Vec<u64>> {
+    let store = writer.store();
+    let mut record = vec![0; writer.schema().size()];
+    (0..store.series_count())
+        .map(|id| Ok(store.latest(store.series(id.into())?, &mut record)?.number))
+        .collect()
+}
