@@ -31,7 +31,9 @@ def duckdb_last(source: str) -> object:
 
 def main(live: Path, disk: Path) -> None:
     locator = disk / "locator.yaml"
-    locator.write_text(f"databases: {{CEP_SNAPSHOT: {{SAVE_SNAPSHOT_DIR: {live}, CHECKPOINT_DIR: checkpoints}}}}")
+    locator.write_text(
+        f"databases: {{CEP_SNAPSHOT: {{SAVE_SNAPSHOT_DIR: {live}, CHECKPOINT_DIR: checkpoints}}}}"
+    )
 
     def ticksnap(*arguments: object) -> bytes:
         command = [BINARY, "--locator", locator, *arguments]
@@ -42,14 +44,24 @@ def main(live: Path, disk: Path) -> None:
         compare(work, lambda: ticksnap("write", "quotes", file, "--replace"), *peers)
         stored = pl.read_ipc(io.BytesIO(ticksnap("read", "quotes", "--format", "arrow")))
         expected = rows.group_by("symbol", maintain_order=True).last()
-        assert stored.rename({"SYMBOL_NAME": "symbol", "TICK_TIME": "time"}).select(expected.columns).equals(expected)
+        assert (
+            stored.rename({"SYMBOL_NAME": "symbol", "TICK_TIME": "time"})
+            .select(expected.columns)
+            .equals(expected)
+        )
         file.unlink()
 
     frame, file = quotes(5_000_000), disk / "quotes"
     if wanted(work := "Command line: load 5M rows of CSV"):
         frame.write_csv(file, datetime_format=ISO)
         duck = Peer("DuckDB", lambda: duckdb_last(f"read_csv('{file}')"), 2)
-        race(work, file, frame, duck, Peer("Polars", lambda: polars_last(pl.scan_csv(file, schema=frame.schema))))
+        race(
+            work,
+            file,
+            frame,
+            duck,
+            Peer("Polars", lambda: polars_last(pl.scan_csv(file, schema=frame.schema))),
+        )
     if wanted(work := "Command line: load 5M rows of Parquet"):
         frame.write_parquet(file)
         polars = Peer("Polars", lambda: polars_last(pl.scan_parquet(file)), 1.5)
@@ -78,5 +90,8 @@ def main(live: Path, disk: Path) -> None:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as tmpfs, tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+    with (
+        tempfile.TemporaryDirectory(dir="/dev/shm") as tmpfs,
+        tempfile.TemporaryDirectory(dir="/var/tmp") as folder,
+    ):
         main(Path(tmpfs), Path(folder))

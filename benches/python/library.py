@@ -11,10 +11,9 @@ import lmdb
 import numpy as np
 import pandas
 import polars as pl
+import ticksnap
 from report import Peer, compare, wanted
 from workload import quotes, tickers
-
-import ticksnap
 
 FIELDS = {"bid": "f64", "ask": "f64", "bid_size": "u64", "ask_size": "u64", "sequence": "u64", "flags": "u64"}
 LAYOUT = struct.Struct("<qddQQQQ")
@@ -70,7 +69,7 @@ def single_ticks(folder: Path) -> None:
         begin, unpack = environment.begin, LAYOUT.unpack
         for key in keys:
             with begin() as transaction:
-                tick = unpack(transaction.get(key))
+                tick = unpack(transaction.get(key))  # type: ignore[arg-type, unused-ignore]
         assert tick[2] == 2.5
 
     compare("Python: read a tick by name", read, Peer("py-lmdb", read_lmdb, 4), operations=len(names))
@@ -100,13 +99,19 @@ def tables() -> None:
     compare(
         "Python: join 5M rows",
         lambda: ticksnap.join_with_snapshot(trades, "last").to_polars(),
-        Peer("Polars", lambda: trades.join(last, left_on="symbol", right_on="SYMBOL_NAME", maintain_order="left"), 2),
+        Peer(
+            "Polars",
+            lambda: trades.join(last, left_on="symbol", right_on="SYMBOL_NAME", maintain_order="left"),
+            2,
+        ),
     )
 
 
 with tempfile.TemporaryDirectory(dir="/dev/shm") as name, tempfile.TemporaryDirectory() as disk:
     locator = Path(disk, "locator.yaml")
-    locator.write_text(f"databases: {{CEP_SNAPSHOT: {{SAVE_SNAPSHOT_DIR: {name}/live, CHECKPOINT_DIR: kept}}}}")
+    locator.write_text(
+        f"databases: {{CEP_SNAPSHOT: {{SAVE_SNAPSHOT_DIR: {name}/live, CHECKPOINT_DIR: kept}}}}"
+    )
     os.environ["TICKSNAP_LOCATOR"] = str(locator)
     single_ticks(Path(name))
     if wanted("Python: save join 5M rows"):

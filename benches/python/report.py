@@ -24,7 +24,9 @@ def wanted(work: str) -> bool:
 
 
 def duration(seconds: float) -> str:
-    size, unit = next(((s, u) for s, u in [(1, "s"), (1e-3, "ms"), (1e-6, "µs")] if seconds >= s), (1e-9, "ns"))
+    size, unit = next(
+        ((s, u) for s, u in [(1, "s"), (1e-3, "ms"), (1e-6, "µs")] if seconds >= s), (1e-9, "ns")
+    )
     value = seconds / size
     return f"{value:.{2 if value < 10 else int(value < 100)}f} {unit}"
 

@@ -4,8 +4,12 @@
 //! cargo run --release -p ticksnap-benches [-- "by name" ...]
 //! ```
 
+mod c_interface;
+mod connectors;
 mod one_core;
 mod report;
+mod scale;
+mod shapes;
 mod stores;
 mod two_cores;
 mod workload;
@@ -15,5 +19,8 @@ fn main() -> anyhow::Result<()> {
     let mut report = report::Report::new(std::env::args().skip(1).collect());
     two_cores::run(&mut report)?;
     one_core::run(&mut report)?;
-    Ok(())
+    c_interface::run(&mut report)?;
+    scale::run(&mut report)?;
+    shapes::run(&mut report)?;
+    connectors::run(&mut report)
 }

@@ -10,6 +10,7 @@ use crate::stores::iceoryx::Blackboard;
 use crate::stores::in_process::{Array, Papaya, SeqLocks};
 use crate::stores::lmdb::Lmdb;
 use crate::stores::ours::{ByHandle, ByName, Snapshot};
+use crate::stores::redis::Redis;
 use crate::stores::{Get, Put, Store};
 use crate::workload::{Quote, Tick, tickers};
 
@@ -72,6 +73,7 @@ pub fn run(report: &mut Report) -> Result<()> {
     by_handle(report, 10_000, "10,000")?;
     by_name(report)?;
     by_name_among_many(report)?;
+    over_a_socket(report)?;
     cut(report)
 }
 
@@ -114,6 +116,31 @@ fn by_name(report: &mut Report) -> Result<()> {
         reads("papaya", Papaya::new(&symbols), count, MANY / 4).target(1.5),
     ];
     report.compare("Read by name, 10,000 symbols", readers)
+}
+
+fn over_a_socket(report: &mut Report) -> Result<()> {
+    let [write, read] = ["Write", "Read"].map(|verb| format!("{verb} by name, beside a server"));
+    if !report.wants(&write) && !report.wants(&read) {
+        return Ok(());
+    }
+    let symbols = tickers(10_000);
+    let (snapshot, redis, count) = (Snapshot::new(&symbols)?, Redis::new(&symbols)?, symbols.len());
+    let ours = ByName(&snapshot);
+    write_passes(&mut redis.writer()?, count, 1)?;
+    report.compare(
+        &write,
+        vec![
+            writes("ticksnap", ours.writer()?, count, MANY),
+            writes("Redis", redis.writer()?, count, count),
+        ],
+    )?;
+    report.compare(
+        &read,
+        vec![
+            reads("ticksnap", ours.reader()?, count, MANY),
+            reads("Redis", redis.reader()?, count, count),
+        ],
+    )
 }
 
 fn by_name_among_many(report: &mut Report) -> Result<()> {

@@ -68,6 +68,11 @@ impl Report {
         Ok(())
     }
 
+    /// Prints a finding that has no peer.
+    pub fn remark(&mut self, work: &str, finding: String) {
+        println!("| {work} | {finding} | | | | | |");
+    }
+
     /// Prints one comparison of two times in nanoseconds.
     pub fn row(&mut self, work: &str, ours: f64, peer: &str, theirs: f64, target: Option<f64>) {
         let ratio = theirs / ours;

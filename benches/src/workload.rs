@@ -1,6 +1,8 @@
 //! The ticks, symbols and folders that every contender gets.
 
-use anyhow::Result;
+use std::process::{Child, Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
 use bytemuck::{Pod, Zeroable};
 use iceoryx2::prelude::ZeroCopySend;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
@@ -94,4 +96,44 @@ pub fn pin(side: usize) -> Result<()> {
     let mut only = CpuSet::new();
     only.set(core.ok_or_else(|| anyhow::anyhow!("the benchmarks need two cores"))?);
     Ok(sched_setaffinity(None, &only)?)
+}
+
+/// Distinct option symbols of 21 characters, which differ mostly at their ends.
+pub fn options(count: usize) -> Vec<String> {
+    let roots = tickers(count.div_ceil(2000));
+    let symbol = |index: usize| {
+        let (root, expiry, strike) = (&roots[index / 2000], index / 200 % 10, index / 2 % 100);
+        format!(
+            "{root:6}27{:02}15{}{:08}",
+            expiry + 1,
+            ["C", "P"][index % 2],
+            100_000 + strike * 2500
+        )
+    };
+    (0..count).map(symbol).collect()
+}
+
+/// Someone else's server, which ends with this value.
+pub struct Server(Child);
+
+impl Server {
+    pub fn start(program: &str, arguments: &[&str], is_ready: impl Fn() -> bool) -> Result<Self> {
+        let child = Command::new(program)
+            .args(arguments)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn();
+        let mut server = Self(child.with_context(|| format!("cannot run {program}"))?);
+        while !is_ready() {
+            ensure!(server.0.try_wait()?.is_none(), "{program} has ended");
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+        Ok(server)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
 }

@@ -29,7 +29,9 @@ class Shell:
         return self.spawn(BUILT / "ticksnap", *line.split(), **options)
 
     def call(self, *command, check=True, **options):
-        done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=120, **options)
+        done = subprocess.run(
+            list(map(str, command)), capture_output=True, check=False, text=True, timeout=120, **options
+        )
         assert done.returncode == 0 or not check, done.stderr
         return done
 
@@ -62,7 +64,10 @@ class Shell:
 @pytest.fixture(autouse=True)
 def shell(tmp_path, monkeypatch):
     locator = tmp_path / "locator.yaml"
-    databases = [f"{name}: {{SAVE_SNAPSHOT_DIR: {name}, CHECKPOINT_DIR: {name}}}" for name in ["CEP_SNAPSHOT", "MARKET"]]
+    databases = [
+        f"{name}: {{SAVE_SNAPSHOT_DIR: {name}, CHECKPOINT_DIR: {name}}}"
+        for name in ["CEP_SNAPSHOT", "MARKET"]
+    ]
     locator.write_text(f"databases: {{{', '.join(databases)}}}")
     monkeypatch.setenv("TICKSNAP_LOCATOR", str(locator))
     monkeypatch.chdir(tmp_path)

@@ -19,7 +19,6 @@ import confluent_kafka
 import confluent_kafka.admin
 import nats
 import pytest
-
 import ticksnap
 
 
@@ -152,7 +151,9 @@ def test_a_replayed_cut_reaches_nats_once(shell):
 
 
 def test_a_mirror_follows_clears_and_resets_even_those_that_its_publisher_missed(shell, broker):
-    with ticksnap.Writer("s", {"venue": "string[1]", "x": "i64"}, group_by="venue", num_ticks=3, journal_ticks=8) as writer:
+    with ticksnap.Writer(
+        "s", {"venue": "string[1]", "x": "i64"}, group_by="venue", num_ticks=3, journal_ticks=8
+    ) as writer:
 
         def write(symbols, count):
             for symbol, venue, x in itertools.product(symbols, "XY", range(count)):
@@ -225,7 +226,10 @@ def test_a_mirror_ends_equal_to_its_source_whatever_is_killed(shell, broker):
 
 
 def plain(start, end):
-    return [json.dumps({"s": f"S{x % 2}", "data": {"x": x}, "time": "2024-03-25T13:30:00Z"}, indent=1) for x in range(start, end)]
+    return [
+        json.dumps({"s": f"S{x % 2}", "data": {"x": x}, "time": "2024-03-25T13:30:00Z"}, indent=1)
+        for x in range(start, end)
+    ]
 
 
 def test_plain_json_is_stored_once_through_a_kill(shell, broker):
@@ -272,7 +276,9 @@ def test_a_password_comes_from_a_file_and_is_never_shown(shell):
     (shell.folder / "secret").write_text("wrong-secret\n")
     error = shell.fails(f"publish s --to {broker.url} --once {flags}")
     assert "authorization" in error and "secret" not in error
-    assert "secret" not in shell.fails("publish s --to kafka://127.0.0.1:1/t --option sasl.pasword.file=secret")
+    assert "secret" not in shell.fails(
+        "publish s --to kafka://127.0.0.1:1/t --option sasl.pasword.file=secret"
+    )
 
 
 @pytest.mark.parametrize("scheme", ["kafka", "nats", "kdb"])

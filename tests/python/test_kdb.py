@@ -11,7 +11,6 @@ import aiokdb.server
 import kola
 import polars as pl
 import pytest
-
 import ticksnap
 
 TIME = 1_711_373_400_123_456_789
@@ -27,7 +26,9 @@ def plain(k):
     if k.t == 98:
         return dict(zip(k.kvalue().kkey().kS(), plain(k.kvalue().kvalue()), strict=True))
     getter = {1: "kB", 4: "kG", 5: "kH", 6: "kI", 14: "kI", 8: "kE", 9: "kF", 11: "kS"}.get(k.t, "kJ")
-    return k.t, [None if item != item else item for item in getattr(k, getter)()]
+    return k.t, [
+        None if isinstance(item, float) and math.isnan(item) else item for item in getattr(k, getter)()
+    ]
 
 
 class Server(aiokdb.server.ServerContext):
@@ -46,12 +47,14 @@ class Server(aiokdb.server.ServerContext):
         if message.t == 0:
             self.calls.append(plain(message))
         if self.failure:
-            raise Exception(self.failure)
+            raise RuntimeError(self.failure)
         if not self.updates:
             return aiokdb.kj(0)
         for update in self.updates:
             asyncio.get_running_loop().call_soon(connection.writer.write, update)
-        return aiokdb.d9(kola.serialize_as_ipc_bytes6("response", False, ["trade", pl.DataFrame({"time": [1]})]))
+        return aiokdb.d9(
+            kola.serialize_as_ipc_bytes6("response", False, ["trade", pl.DataFrame({"time": [1]})])
+        )
 
 
 @pytest.fixture
@@ -69,7 +72,9 @@ def server():
 
 
 def publish(server, target="upd", options=""):
-    return f"publish s --once --to {server.url}/{target}" + "".join(f" --option {option}" for option in options.split())
+    return f"publish s --once --to {server.url}/{target}" + "".join(
+        f" --option {option}" for option in options.split()
+    )
 
 
 @pytest.fixture
@@ -119,7 +124,9 @@ def test_every_type_and_its_null(shell, server):
     assert {ty: server.calls[0][1][ty] for ty in cases} == {ty: sent for ty, (_, sent) in cases.items()}
 
 
-@pytest.mark.parametrize(("ty", "value"), [("i64", -(2**63)), ("u64", 2**63), ("decimal[0]", Decimal(2**53 + 1))])
+@pytest.mark.parametrize(
+    ("ty", "value"), [("i64", -(2**63)), ("u64", 2**63), ("decimal[0]", Decimal(2**53 + 1))]
+)
 def test_a_value_that_kdb_would_change_is_refused(shell, server, ty, value):
     with ticksnap.Writer("s", {"x": ty}) as writer:
         writer.write("A", x=value)
@@ -160,16 +167,26 @@ def test_a_subscription_stores_the_updates_of_a_tickerplant(shell, server, compr
     messages = [[".u.end", 1], ["upd", "trade", trades[:2000]], ["upd", "trade", trades[2000:]]]
     server.updates = [kola.serialize_as_ipc_bytes6("async", compressed, message) for message in messages]
     assert server.updates[1][2] == compressed
-    shell.run(f"write m --from {server.url}/trade --count {count} --num-ticks 1000 --date 2024-03-25 --timezone America/New_York")
+    shell.run(
+        f"write m --from {server.url}/trade --count {count} --num-ticks 1000 --date 2024-03-25 --timezone America/New_York"
+    )
     assert server.calls == [["`.u.sub", "`trade", "`"]]
     stored = ticksnap.read_snapshot("m").to_polars().sort("TICK_TIME")
-    assert stored["TICK_TIME"].cast(pl.Int64).to_list() == [1_711_373_400 * 10**9 + row for row in range(count)]
+    assert stored["TICK_TIME"].cast(pl.Int64).to_list() == [
+        1_711_373_400 * 10**9 + row for row in range(count)
+    ]
     assert stored.drop("TICK_TIME").rows() == trades.drop("time").fill_nan(None).rows()
 
 
 def test_a_time_of_day_with_no_date_is_the_nearest_such_time(shell, server):
     then = datetime.datetime.now(datetime.timezone.utc) - datetime.timedelta(hours=11)
-    update = pl.DataFrame({"time": [then - then.replace(hour=0, minute=0, second=0, microsecond=0)], "sym": ["A"], "x": [1]})
-    server.updates = [kola.serialize_as_ipc_bytes6("async", False, ["upd", "trade", update.cast({"time": pl.Duration("ns")})])]
+    update = pl.DataFrame(
+        {"time": [then - then.replace(hour=0, minute=0, second=0, microsecond=0)], "sym": ["A"], "x": [1]}
+    )
+    server.updates = [
+        kola.serialize_as_ipc_bytes6(
+            "async", False, ["upd", "trade", update.cast({"time": pl.Duration("ns")})]
+        )
+    ]
     shell.run(f"write m --from {server.url}/trade --count 1")
     assert ticksnap.read_snapshot("m").to_polars()["TICK_TIME"][0] == then

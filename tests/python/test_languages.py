@@ -6,8 +6,8 @@ import subprocess
 import sys
 
 import pytest
-
 import ticksnap
+from prometheus_client.parser import text_string_to_metric_families
 
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
@@ -23,7 +23,9 @@ def compile_c(shell):
         compiler = ["c++", "-std=c++17"] if source.suffix == ".cpp" else ["cc", "-std=c99"]
         query = ["pkg-config", "--cflags", "--libs", *(["--static"] if static else []), "ticksnap"]
         found = shell.call(*query, env=environment).stdout
-        found = found.replace("-lticksnap", "-l:libticksnap.a") if static else f"{found} -Wl,-rpath,{prefix}/lib"
+        found = (
+            found.replace("-lticksnap", "-l:libticksnap.a") if static else f"{found} -Wl,-rpath,{prefix}/lib"
+        )
         shell.call(*compiler, *STRICT, *flags, source, *found.split(), "-o", source.stem)
         return shell.folder / source.stem
 
@@ -31,7 +33,10 @@ def compile_c(shell):
 
 
 def test_each_interface_reads_what_every_other_wrote(shell, compile_c):
-    c, rust = compile_c(shell.root / "crates/c/examples/quotes.c", static=True), shell.built / "examples/quotes"
+    c, rust = (
+        compile_c(shell.root / "crates/c/examples/quotes.c", static=True),
+        shell.built / "examples/quotes",
+    )
     shell.call(rust, "RUST")
     shell.call(c, "C")
     shell.run("write quotes", input="symbol,bid,ask\nCLI,1.5,2.5\n")
@@ -40,8 +45,12 @@ def test_each_interface_reads_what_every_other_wrote(shell, compile_c):
     expected = ["RUST 189.5 189.75", "C 189.5 189.75", "CLI 1.5 2.5", "PYTHON 3.5 4.5"]
     assert shell.call(rust, "RUST").stdout.splitlines() == expected
     assert shell.call(c, "C").stdout.splitlines() == expected
-    assert [" ".join(line.split(",")[:3]) for line in shell.run("read quotes").stdout.splitlines()[1:]] == expected
-    assert ["{SYMBOL_NAME} {bid} {ask}".format(**row) for row in ticksnap.read_snapshot("quotes").to_pylist()] == expected
+    assert [
+        " ".join(line.split(",")[:3]) for line in shell.run("read quotes").stdout.splitlines()[1:]
+    ] == expected
+    assert [
+        "{SYMBOL_NAME} {bid} {ask}".format(**row) for row in ticksnap.read_snapshot("quotes").to_pylist()
+    ] == expected
 
 
 @pytest.mark.parametrize("source", ["tests/interface.c", "examples/quotes.c", "examples/venues.cpp"])
@@ -50,16 +59,23 @@ def test_c_programs_run_clean_under_sanitizers(shell, compile_c, source):
 
 
 def test_the_struct_that_info_prints_opens_its_snapshot(shell, compile_c):
-    schema = {"bid price": "f64?", "class": "string[3]", "size": "u16", "levels": "f32[2]", "fee": "decimal[4]?"}
+    schema = {
+        "bid price": "f64?",
+        "class": "string[3]",
+        "size": "u16",
+        "levels": "f32[2]",
+        "fee": "decimal[4]?",
+    }
     ticksnap.Writer("odd", schema).close()
     declaration = shell.run("info odd --format c").stdout
-    [record_type] = re.findall(r"ticksnap_record_type (\w+)", declaration)
     source = shell.folder / "odd.c"
-    source.write_text(f"""{declaration}
+    source.write_text(f"""#include <ticksnap.h>
+{declaration}
 int main(void) {{
   const ticksnap_snapshot snapshot = {{.name = "odd"}};
+  const ticksnap_record_type type = TICKSNAP_RECORD_TYPE(odd_t, odd_fields);
   ticksnap_reader *reader;
-  return ticksnap_reader_open(&snapshot, &{record_type}, 0, &reader);
+  return ticksnap_reader_open(&snapshot, &type, 0, &reader);
 }}
 """)
     assert shell.call(compile_c(source), check=False).returncode == 0
@@ -72,13 +88,29 @@ def test_the_strategy_notices_that_the_feed_has_ended(shell):
 
 
 def test_the_pandas_example_runs(shell):
-    assert "paid_over_mid" in shell.call(sys.executable, shell.root / "crates/python/examples/spreads.py").stdout
+    assert (
+        "paid_over_mid" in shell.call(sys.executable, shell.root / "crates/python/examples/spreads.py").stdout
+    )
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/command-line.md", "docs/live.md", "docs/python.md"])
 def test_the_code_of_a_page_runs_in_order(shell, page):
-    blocks = re.findall(r"^```(sh|python)\n(.*?)^```", (shell.root / page).read_text(), re.DOTALL | re.MULTILINE)
+    blocks = re.findall(
+        r"^```(sh|python)\n(.*?)^```", (shell.root / page).read_text(), re.DOTALL | re.MULTILINE
+    )
     assert blocks
     environment = {**os.environ, "PATH": f"{shell.built}:{os.environ['PATH']}"}
     for language, code in blocks:
-        shell.call(*(["bash", "-euo", "pipefail"] if language == "sh" else [sys.executable]), "-c", code, env=environment)
+        shell.call(
+            *(["bash", "-euo", "pipefail"] if language == "sh" else [sys.executable]),
+            "-c",
+            code,
+            env=environment,
+        )
+
+
+def test_prometheus_reads_the_metrics_of_an_awkward_name(shell):
+    name = 'a"b\n{c}'
+    ticksnap.save_snapshot({"symbol": ["A"], "x": [1]}, name)
+    families = list(text_string_to_metric_families(shell.run("metrics").stdout))
+    assert {sample.labels["snapshot"] for family in families for sample in family.samples} == {name}

@@ -4,6 +4,7 @@ pub mod iceoryx;
 pub mod in_process;
 pub mod lmdb;
 pub mod ours;
+pub mod redis;
 
 use anyhow::Result;
 

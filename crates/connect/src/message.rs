@@ -59,6 +59,7 @@ impl Origin {
 
 /// A message on its way out.
 pub(crate) struct Outgoing<'a> {
+    #[cfg_attr(not(feature = "kafka"), expect(dead_code, reason = "only Kafka has keys"))]
     pub symbol: &'a str,
     /// Only a tick has one, so that other consumers cannot take anything else for a price.
     pub value: Option<&'a [u8]>,

@@ -1,7 +1,6 @@
 """Saves quotes from pandas, and prices trades against the quote that stood when each was made."""
 
 import pandas as pd
-
 import ticksnap
 
 quotes = pd.DataFrame(

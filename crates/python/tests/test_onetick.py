@@ -3,7 +3,6 @@
 import datetime
 
 import pytest
-
 import ticksnap
 
 START = datetime.datetime(2003, 12, 1, tzinfo=datetime.timezone.utc)

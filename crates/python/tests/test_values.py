@@ -8,7 +8,6 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-
 import ticksnap
 
 NANOSECONDS = 1_711_373_400_123_456_789
@@ -68,7 +67,11 @@ def test_null_and_nan_stay_apart(convert):
     columns = {"x": [None, math.nan], "big": [2**62 + 1, None], "price": [Decimal("1.25"), None]}
     ticksnap.save_snapshot(convert(pa.table({"symbol": ["A", "B"], **columns})), "s")
     table = ticksnap.read_snapshot("s")
-    for read in [table.to_pydict(), table.to_pyarrow().to_pydict(), table.to_polars().to_dict(as_series=False)]:
+    for read in [
+        table.to_pydict(),
+        table.to_pyarrow().to_pydict(),
+        table.to_polars().to_dict(as_series=False),
+    ]:
         assert read["x"][0] is None and math.isnan(read["x"][1])
         assert (read["big"], read["price"]) == (columns["big"], columns["price"])
     assert table.to_pandas()["big"][0] == 2**62 + 1

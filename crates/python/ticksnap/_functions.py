@@ -78,7 +78,9 @@ def show_snapshot_list(
     locator: str | os.PathLike[str] | None = None,
 ) -> Table:
     """`SNAPSHOT_NAME`, `STORAGE_TYPE` and `DB_NAME`, for every database or for one."""
-    return Table(_native.list_snapshots(None if snapshot_storage == "all" else snapshot_storage, database, locator))
+    return Table(
+        _native.list_snapshots(None if snapshot_storage == "all" else snapshot_storage, database, locator)
+    )
 
 
 def find_snapshot_symbols(

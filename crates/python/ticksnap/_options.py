@@ -63,7 +63,9 @@ def selected(symbols: Names | None, pattern: str | None, discard_on_match: bool 
 def target(name: str, options: Where, known: type = Where, symbols: Names | None = None) -> _native.Target:
     """The snapshot that `options` mean. `known` lists the keywords that the caller takes."""
     if unknown := options.keys() - known.__annotations__.keys():
-        raise TypeError(f"unexpected keyword {min(unknown)!r}; the options are {', '.join(known.__annotations__)}")
+        raise TypeError(
+            f"unexpected keyword {min(unknown)!r}; the options are {', '.join(known.__annotations__)}"
+        )
     storage = options.get("snapshot_storage", "memory_mapped_file")
     database, default_db = options.get("database"), options.get("default_db")
     return _native.Target(name, storage, database, default_db, options.get("locator"), names(symbols) or [])

@@ -12,7 +12,7 @@ from ._table import Table
 from ._values import Tick
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
+    from typing_extensions import Self, Unpack
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,7 +98,9 @@ class Reader(_native.Reader):
 
     _target: _native.Target
 
-    def __new__(cls, snapshot_name: str = "VALUE", *, wait: Seconds | None = 0, **where: Unpack[Where]) -> Reader:
+    def __new__(
+        cls, snapshot_name: str = "VALUE", *, wait: Seconds | None = 0, **where: Unpack[Where]
+    ) -> Self:
         target = _options.target(snapshot_name, where)
         reader = super().__new__(cls, target, seconds(wait))
         reader._target = target
@@ -124,11 +126,15 @@ class Reader(_native.Reader):
         """The symbols that have ticks, in order of first appearance."""
         return self._symbols(selected(None, pattern, discard_on_match))
 
-    def cut(self, symbols: Names | None = None, *, pattern: str | None = None, last: int | None = None) -> Table:
+    def cut(
+        self, symbols: Names | None = None, *, pattern: str | None = None, last: int | None = None
+    ) -> Table:
         """The series as they were at one moment: `SYMBOL_NAME`, the fields and `TICK_TIME`."""
         return Table(self._read(selected(symbols, pattern), last, False))
 
-    def scan(self, symbols: Names | None = None, *, pattern: str | None = None, last: int | None = None) -> Table:
+    def scan(
+        self, symbols: Names | None = None, *, pattern: str | None = None, last: int | None = None
+    ) -> Table:
         """As `cut`, but each series is as of its own moment, and no writer can outrun it."""
         return Table(self._read(selected(symbols, pattern), last, True))
 

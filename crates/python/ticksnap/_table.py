@@ -60,7 +60,9 @@ class Table:
         try:
             table = self.to_pyarrow()
         except ImportError:
-            return pandas.DataFrame({name: self._pandas_column(name, *rest) for name, *rest in self._batches.describe()})
+            return pandas.DataFrame(
+                {name: self._pandas_column(name, *rest) for name, *rest in self._batches.describe()}
+            )
         frame = table.to_pandas(split_blocks=True, use_threads=False)
         for name, is_time, has_null in self._batches.describe():
             if has_null and not is_time:
@@ -129,13 +131,17 @@ def batches_of(table: Any) -> _native.Batches:
 def _from_pandas(frame: Any) -> _native.Batches:
     """An index with a name becomes a column, and one of times without a name becomes `TICK_TIME`."""
     levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
-    columns = [(level.name or "TICK_TIME", level) for level in levels if level.name or level.dtype.kind == "M"]
+    columns = [
+        (level.name or "TICK_TIME", level) for level in levels if level.name or level.dtype.kind == "M"
+    ]
     columns = [(str(name), column) for name, column in columns if name not in frame.columns]
     columns += [(str(name), column) for name, column in frame.items()]
     try:
         import pyarrow
     except ImportError:
-        plain = [(name, column if column.dtype.kind == "f" else _nulls_as_none(column)) for name, column in columns]
+        plain = [
+            (name, column if column.dtype.kind == "f" else _nulls_as_none(column)) for name, column in columns
+        ]
         return _native.Batches.from_columns(plain)
     # A NaN among floats stays a NaN. Anywhere else, it is how pandas says that a value is missing.
     arrays = [pyarrow.array(column, from_pandas=column.dtype.kind != "f") for _, column in columns]

@@ -60,7 +60,7 @@ def date_of(days: int) -> datetime.date:
 def describe(value: Any) -> tuple[str, Any]:
     """A kind and a content, in terms that the native module knows. A time without a zone is UTC."""
     kind = type(value).__name__
-    if kind in ("NaTType", "NAType") or (kind == "datetime64" and value != value):
+    if kind in ("NaTType", "NAType") or (kind == "datetime64" and str(value) == "NaT"):
         return "plain", None
     if isinstance(value, datetime.datetime):
         aware = value if value.utcoffset() is not None else value.replace(tzinfo=datetime.timezone.utc)
@@ -75,7 +75,11 @@ def describe(value: Any) -> tuple[str, Any]:
         return "plain", bytes(value)
     if kind == "datetime64" and isinstance(value.item(), int):
         return "timestamp", value.astype("datetime64[ns]").item()
-    if kind != "timedelta64" and hasattr(value, "tolist") and type(plain := value.tolist()) is not type(value):
+    if (
+        kind != "timedelta64"
+        and hasattr(value, "tolist")
+        and type(plain := value.tolist()) is not type(value)
+    ):
         return "plain", plain
     if isinstance(value, list | tuple) and not any(isinstance(item, list | tuple) for item in value):
         return "numbers", value

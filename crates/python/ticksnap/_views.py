@@ -31,7 +31,9 @@ class TriggeredSnapshot:
         pattern: str | None = None,
     ) -> None:
         clock, modes = (seconds(every), trigger), (initial, incremental, history)
-        self._native = _native.TriggeredSnapshot(source, selected(symbols, pattern), clock, names(stamp_cols), modes)
+        self._native = _native.TriggeredSnapshot(
+            source, selected(symbols, pattern), clock, names(stamp_cols), modes
+        )
 
     def fire(self) -> None:
         """Takes a copy now."""

@@ -14,7 +14,7 @@ from ._options import Seconds, WriterOptions, Writing, seconds
 from ._table import batches_of
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
+    from typing_extensions import Self, Unpack
 
 _WRITERS: weakref.WeakSet[Writer] = weakref.WeakSet()
 
@@ -41,13 +41,13 @@ class Writer(_native.Writer):
         *,
         wait: Seconds | None = 0,
         **options: Unpack[Writing],
-    ) -> Writer:
+    ) -> Self:
         target = _options.target(snapshot_name, options, Writing)
         writer = super().__new__(cls, target, WriterOptions.of(schema, options), seconds(wait))
         _WRITERS.add(writer)
         return writer
 
-    def __enter__(self) -> Writer:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -48,3 +48,7 @@ pub use ticksnap_writer::{
     Alteration, Altered, Checkpoints, Options, Outcome, SeriesId, Verified, Writer, WriterBuilder,
     alter, freeze, remove, verify,
 };
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;
