@@ -4,6 +4,7 @@ import ctypes
 import os
 import struct
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import iceoryx2
@@ -81,9 +82,16 @@ def single_ticks(folder: Path) -> None:
         frame["symbol"] = [key.decode() for key in keys]
         return frame
 
-    peer = Peer("py-lmdb and NumPy", frame_lmdb, 10)
-    compare("Python: 10,000 symbols to pandas", lambda: reader.cut().to_pandas(), peer)
-    compare("Python: 10,000 symbols to Polars", lambda: reader.cut().to_polars(), peer)
+    def repeat(work: Callable[[], object]) -> Callable[[], object]:
+        return lambda: all(work() is not None for _ in range(PASSES))
+
+    peer = Peer("py-lmdb and NumPy", repeat(frame_lmdb), 10)
+    for library, work in [
+        ("pandas", lambda: reader.cut().to_pandas()),
+        ("Polars", lambda: reader.cut().to_polars()),
+    ]:
+        compare(f"Python: 10,000 symbols to {library}", repeat(work), peer, operations=PASSES)
+        compare(f"Python: 10,000 symbols to {library}, once after a rest", work, Peer(peer.name, frame_lmdb))
 
 
 def tables() -> None:

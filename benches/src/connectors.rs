@@ -72,7 +72,8 @@ fn kafka(report: &mut Report, work: &str, snapshot: &Snapshot) -> Result<()> {
     consumer.assign(&partitions)?;
     let samples: Vec<OwnedMessage> = consumer
         .iter()
-        .take(50_000)
+        .step_by(97)
+        .take(500)
         .map(|message| message.map(|message| message.detach()))
         .collect::<Result<_, _>>()?;
     drop(consumer);

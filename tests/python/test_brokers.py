@@ -175,6 +175,9 @@ def test_a_mirror_follows_clears_and_resets_even_those_that_its_publisher_missed
         write("D", 20)
         publisher.send_signal(signal.SIGCONT)
         settle()
+        for feed in ["gap", "live"]:
+            writer.set_status(feed)
+            shell.until(lambda feed=feed: ticksnap.Reader("m").status().feed == feed)
         writer.reset()
         settle()
         write("E", 2)

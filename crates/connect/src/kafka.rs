@@ -131,7 +131,7 @@ impl Sink for Producer {
         encoder.encode(source, change, |message| {
             let headers = OwnedHeaders::new_with_capacity(2)
                 .insert(Header { key: CHANGE_HEADER, value: Some(message.change) })
-                .insert(Header { key: ORIGIN_HEADER, value: Some(message.origin) });
+                .insert(Header { key: ORIGIN_HEADER, value: Some(&**message.origin) });
             let mut record = BaseRecord { payload: message.value, ..BaseRecord::to(topic) }
                 .key(message.symbol)
                 .headers(headers);

@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 use std::fmt::Write;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -12,11 +13,11 @@ use ticksnap::{
 use ticksnap_files::{JsonRows, ReadOptions, parse_value};
 use ticksnap_table::Decoder;
 
-use crate::publisher::Change;
+use crate::publisher::{Change, has_gap};
 use crate::retry::Failure;
 use crate::{Endpoint, Result};
 
-/// `tick NUMBER`, `clear NUMBER ROW` or `start 0`.
+/// `tick NUMBER`, `clear NUMBER ROW` or `status 0`.
 pub(crate) const CHANGE_HEADER: &str = "ticksnap-change";
 /// An [`Origin`], as JSON.
 pub(crate) const ORIGIN_HEADER: &str = "ticksnap-origin";
@@ -36,6 +37,8 @@ pub(crate) struct Origin {
     pub incarnation: u64,
     /// Orders incarnations whose messages are in different partitions.
     pub created: i64,
+    /// Whether its prices may be out of date, and when that was looked at.
+    pub gap: (bool, i64),
     pub encoding: Encoding,
     pub num_ticks: u32,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -64,7 +67,7 @@ pub(crate) struct Outgoing<'a> {
     /// Only a tick has one, so that other consumers cannot take anything else for a price.
     pub value: Option<&'a [u8]>,
     pub change: &'a str,
-    pub origin: &'a str,
+    pub origin: &'a Arc<str>,
     /// The incarnation, the series and the number, which no other change shares.
     pub id: (u64, u32, u64),
 }
@@ -82,7 +85,8 @@ pub(crate) struct Encoder {
     pub table: String,
     encoding: Encoding,
     incarnation: u64,
-    origin: String,
+    gap: (bool, i64),
+    origin: Arc<str>,
     decoder: Decoder,
 }
 
@@ -95,7 +99,8 @@ impl Encoder {
                 &[("json", Encoding::Json), ("binary", Encoding::Binary)],
             )?,
             incarnation: 0,
-            origin: String::new(),
+            gap: (false, 0),
+            origin: Arc::default(),
             decoder: Decoder::new(source.schema()),
         };
         encoder.describe(source);
@@ -109,14 +114,17 @@ impl Encoder {
             table: self.table.clone(),
             incarnation: store.incarnation(),
             created: store.created(),
+            gap: (has_gap(source), ticksnap::now()),
             encoding: self.encoding,
             num_ticks: spec.num_ticks,
             group_by: spec.group_by.clone(),
             size: spec.schema.size(),
             fields: spec.schema.fields().iter().map(field).collect(),
         };
-        self.origin = serde_json::to_string(&origin).expect("it has only strings and integers");
-        (self.incarnation, self.decoder) = (origin.incarnation, Decoder::new(&spec.schema));
+        self.origin =
+            serde_json::to_string(&origin).expect("it has only strings and integers").into();
+        (self.incarnation, self.gap) = (origin.incarnation, origin.gap);
+        self.decoder = Decoder::new(&spec.schema);
     }
 
     pub fn encode(
@@ -125,7 +133,7 @@ impl Encoder {
         change: Change,
         mut send: impl FnMut(Outgoing) -> Result<()>,
     ) -> Result<()> {
-        if source.store().incarnation() != self.incarnation {
+        if source.store().incarnation() != self.incarnation || has_gap(source) != self.gap.0 {
             self.describe(source);
         }
         let mut send = |symbol: &str, series, number, change: &str, value: Option<&[u8]>| {
@@ -164,7 +172,8 @@ impl Encoder {
                 let header = format!("clear {} {}", mark.number, String::from_utf8_lossy(&value));
                 send(symbol, series, mark.number, &header, None)
             }
-            Change::Empty => send("", 0, 0, "start 0", None),
+            Change::Empty => send("", 0, 0, "status 0", None),
+            Change::Feed => send("", u32::MAX, self.gap.1 as u64, "status 0", None),
         }
     }
 }
@@ -173,7 +182,8 @@ impl Encoder {
 pub(crate) enum Kind {
     Tick,
     Clear,
-    Start,
+    /// The origin is all that it has to say.
+    Status,
 }
 
 /// What a message says. The record is the caller's.
@@ -200,7 +210,7 @@ pub(crate) fn decode(
         (Some("clear"), _) => {
             (Kind::Clear, from_json(words.next().unwrap_or_default().as_bytes(), schema, record)?)
         }
-        (Some("start"), _) => (Kind::Start, Default::default()),
+        (Some("status"), _) => (Kind::Status, Default::default()),
         _ => return Err(format!("its {CHANGE_HEADER} header is of an unknown kind").into()),
     };
     Ok(Decoded { kind, number, symbol, time })

@@ -1,10 +1,12 @@
 //! NATS JetStream, the reliable stream.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use async_nats::connection::State;
+use async_nats::header::NATS_MESSAGE_ID;
 use async_nats::jetstream::consumer::{DeliverPolicy, pull};
 use async_nats::jetstream::context::{ContextBuilder, PublishAckFuture};
 use async_nats::jetstream::{self, stream};
@@ -75,7 +77,7 @@ impl Server {
     /// A connection that stays down once it is lost. One that came back by itself would deliver
     /// newer messages ahead of those that were lost with it.
     async fn connect(&self) -> Result<jetstream::Context, Failure> {
-        let is_up = std::sync::Arc::new(AtomicBool::new(false));
+        let is_up = Arc::new(AtomicBool::new(false));
         let was_up = is_up.clone();
         let delay =
             move |_| if was_up.load(Ordering::Relaxed) { Duration::MAX } else { Duration::ZERO };
@@ -101,12 +103,32 @@ pub(crate) struct Producer {
     server: Server,
 }
 
+/// The client takes a message's headers for its own, so they are made from this each time it is sent.
+struct Pending {
+    change: String,
+    origin: Arc<str>,
+    id: Option<(u64, u32, u64)>,
+    value: Bytes,
+}
+
+impl Pending {
+    fn headers(&self, subject: &str) -> HeaderMap {
+        let mut headers = HeaderMap::new();
+        headers.insert(HeaderName::from_static(CHANGE_HEADER), self.change.as_str());
+        headers.insert(HeaderName::from_static(ORIGIN_HEADER), &*self.origin);
+        if let Some((incarnation, series, number)) = self.id {
+            headers.insert(NATS_MESSAGE_ID, format!("{subject}:{incarnation:x}:{series}:{number}"));
+        }
+        headers
+    }
+}
+
 /// The messages that are not yet acknowledged, oldest first.
 struct Window {
     subject: Subject,
     config: stream::Config,
     context: Option<jetstream::Context>,
-    messages: VecDeque<(HeaderMap, Bytes)>,
+    messages: VecDeque<Pending>,
     bytes: usize,
     /// Of the first messages, which have been sent on this connection.
     acknowledgements: VecDeque<PublishAckFuture>,
@@ -171,18 +193,18 @@ impl Window {
         let context = self.context.insert(context);
         loop {
             let sent = self.acknowledgements.len();
-            if let Some((headers, value)) = self.messages.get(sent).filter(|_| sent < WINDOW.0) {
+            if let Some(message) = self.messages.get(sent).filter(|_| sent < WINDOW.0) {
                 let publishing = context.publish_with_headers(
                     self.subject.clone(),
-                    headers.clone(),
-                    value.clone(),
+                    message.headers(&self.subject),
+                    message.value.clone(),
                 );
                 self.acknowledgements.push_back(publishing.await?);
             } else if (self.messages.len() > allowed.0 || self.bytes > allowed.1)
                 && let Some(acknowledgement) = self.acknowledgements.pop_front()
             {
                 acknowledgement.await?;
-                self.bytes -= self.messages.pop_front().map_or(0, |(_, value)| value.len());
+                self.bytes -= self.messages.pop_front().map_or(0, |message| message.value.len());
             } else {
                 return Ok(());
             }
@@ -196,17 +218,11 @@ impl Sink for Producer {
         const STRIDE: usize = 256;
         let Self { encoder, deduplicate, window, server } = self;
         encoder.encode(source, change, |message| {
-            let mut headers = HeaderMap::new();
-            headers.insert(HeaderName::from_static(CHANGE_HEADER), message.change);
-            headers.insert(HeaderName::from_static(ORIGIN_HEADER), message.origin);
-            if *deduplicate {
-                let (incarnation, series, number) = message.id;
-                let id = format!("{}:{incarnation:x}:{series}:{number}", window.subject);
-                headers.insert(async_nats::header::NATS_MESSAGE_ID, id);
-            }
             let value = Bytes::copy_from_slice(message.value.unwrap_or_default());
             window.bytes += value.len();
-            window.messages.push_back((headers, value));
+            let (change, origin, id) =
+                (message.change.into(), message.origin.clone(), deduplicate.then_some(message.id));
+            window.messages.push_back(Pending { change, origin, id, value });
             let is_due = window.messages.len() - window.acknowledgements.len() >= STRIDE;
             if is_due { window.settle(server, WINDOW) } else { Ok(()) }
         })?;

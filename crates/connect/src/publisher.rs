@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use ticksnap::{Cursor, Cut, Event, Follower, RawTick, Reader, Selection};
+use ticksnap::{Cursor, Cut, Event, Feed, Follower, RawTick, Reader, Selection};
 use ticksnap_table::Run;
 
 use crate::endpoint::Service;
@@ -46,6 +46,13 @@ pub(crate) enum Change<'a> {
     },
     /// A cut had nothing in it.
     Empty,
+    /// The feed began or ended a gap.
+    Feed,
+}
+
+pub(crate) fn has_gap(source: &Reader) -> bool {
+    let status = source.status();
+    status.feed == Feed::Gap || status.restored
 }
 
 pub(crate) trait Sink: Send {
@@ -93,11 +100,15 @@ impl Publisher {
 
     /// Publishes until `should_stop`, which is given the number of ticks sent, and returns that number.
     pub fn run(mut self, mut should_stop: impl FnMut(u64) -> bool) -> Result<u64> {
-        let mut last_commit = Instant::now();
+        let (mut last_commit, mut had_gap) = (Instant::now(), false);
         loop {
             let was_cut = self.step()?;
             if (was_cut && self.options.once) || should_stop(self.sent) {
                 return self.commit().map(|()| self.sent);
+            }
+            if had_gap != has_gap(self.follower.reader()) {
+                had_gap = !had_gap;
+                self.send(Change::Feed)?;
             }
             if last_commit.elapsed() >= COMMIT_INTERVAL {
                 self.commit()?;

@@ -7,6 +7,10 @@ use arrow_array::RecordBatch;
 /// Rows in a part of a save or a join: enough to repay its set-up, and few enough to share evenly.
 pub(crate) const PART: usize = 1 << 18;
 
+pub(crate) fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, Into::into)
+}
+
 /// Applies `work` to consecutive parts of `batches`, of up to `size` rows, and returns the results
 /// in order. `work` also gets the number of its part's first row.
 pub fn in_parallel<T: Send, E: Send>(
@@ -25,11 +29,7 @@ pub fn in_parallel<T: Send, E: Send>(
         rows += batch.num_rows();
     }
     // Threads of its own rather than a pool, which would not survive the fork of a Python process.
-    let helpers = if rows > size {
-        std::thread::available_parallelism().map_or(0, |cores| cores.get().min(parts.len()) - 1)
-    } else {
-        0
-    };
+    let helpers = if rows > size { cores().min(parts.len()) - 1 } else { 0 };
     let next = AtomicUsize::new(0);
     let share = || {
         let indexes = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));

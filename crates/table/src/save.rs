@@ -12,7 +12,7 @@ use ticksnap::{
 };
 
 use crate::encode::{encode, surely_fits};
-use crate::parallel::{PART, in_parallel};
+use crate::parallel::{PART, cores, in_parallel};
 use crate::thin::thin;
 use crate::types::{flatten, infer_field, longest_value};
 use crate::{Error, Misfit, Result, Roles, SymbolSource, Symbols, TimeSource, Values, find_column};
@@ -389,7 +389,14 @@ impl<'a> Saver<'a> {
         merge: bool,
     ) -> Result<Saved> {
         let preparer = Preparer::new(self.writer, roles, merge);
-        let parts = in_parallel(batches, PART, |start, part| {
+        let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
+        // Each part keeps its own last ticks, so thinning does best with as few parts as possible.
+        let size = if preparer.thin_to.is_some() && rows > PART {
+            rows.div_ceil(cores()).max(PART)
+        } else {
+            PART
+        };
+        let parts = in_parallel(batches, size, |start, part| {
             preparer.prepare(part).map(|part| (start, part))
         })?;
         let first_misfit = |(start, part): &(usize, Prepared)| {

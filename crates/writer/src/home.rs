@@ -130,6 +130,10 @@ impl Home {
 
     /// Puts a draft in the live file's place. What it replaces cannot come back after a power cut.
     pub fn publish(&self, draft: &WritableStore) -> Result<()> {
+        self.swap_in(draft).and_then(|()| self.folders.durable.unlink(file::BOOKMARK))
+    }
+
+    fn swap_in(&self, draft: &WritableStore) -> Result<()> {
         let rename_live =
             || self.unsettle().and_then(|()| self.folders.live.rename(file::NEXT_LIVE, file::LIVE));
         if !self.takes_checkpoints() {

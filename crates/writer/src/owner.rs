@@ -24,7 +24,7 @@ pub struct Checkpoints {
 }
 
 /// Enough of a live file's state to tell whether a checkpoint of it would be any different.
-type Fingerprint = (u64, u64, Feed);
+type Fingerprint = (u64, u64, u32, Feed);
 
 /// Mutexes are taken in the order of the fields.
 pub(crate) struct Owner {
@@ -302,5 +302,5 @@ impl Pause for Owner {
 }
 
 fn fingerprint(store: &Store) -> Result<Fingerprint> {
-    Ok((store.incarnation(), store.changes()?, store.status().feed))
+    Ok((store.incarnation(), store.changes()?, store.series_count(), store.status().feed))
 }

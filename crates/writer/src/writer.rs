@@ -193,7 +193,7 @@ impl<R: Record> Writer<R> {
     }
 
     /// Syncs, and then keeps `bytes` beside the checkpoint: a place in the feed to carry on from.
-    /// After any failure the snapshot is at that place or past it, unless it was replaced since.
+    /// After any failure the snapshot is at that place or past it. A reset or a replacement discards it.
     pub fn set_bookmark(&mut self, bytes: &[u8]) -> Result<()> {
         self.sync()?;
         self.lane.owner()?.home.set_bookmark(bytes)

@@ -60,7 +60,7 @@ impl Replica {
                 Err(reason) => return Ok(Err(reason)),
             };
             let is_new = is_current(target, sender, message.partition)?
-                && change.kind != Kind::Start
+                && change.kind != Kind::Status
                 && write(target, &change, &sender.row, &mut self.has_reported_gap)?;
             if change.kind == Kind::Tick {
                 target.counts.read += 1;
@@ -94,6 +94,7 @@ fn is_current(
             if !source.partitions.contains(&partition) {
                 source.partitions.push(partition);
             }
+            source.gap = std::cmp::max_by_key(source.gap, origin.gap, |&(_, time)| time);
             return Ok(true);
         }
         // Within a partition the order says which is newer, whatever the clocks did.
@@ -109,9 +110,9 @@ fn is_current(
         }
         _ => {}
     }
-    let Origin { table, incarnation, created, .. } = origin.clone();
+    let Origin { table, incarnation, created, gap, .. } = origin.clone();
     target.position.source =
-        Some(Source { table, incarnation, created, partitions: vec![partition] });
+        Some(Source { table, incarnation, created, gap, partitions: vec![partition] });
     let asked = target.options.save.writer.clone();
     target.replace(Options {
         schema: Some(schema.clone()),

@@ -39,6 +39,7 @@ pub(super) struct Source {
     pub table: String,
     pub incarnation: u64,
     pub created: i64,
+    pub gap: (bool, i64),
     /// The partitions in which it has been seen.
     pub partitions: Vec<i64>,
 }
@@ -72,7 +73,7 @@ pub(super) struct Target<'a> {
     pub writer: Option<Writer>,
     pub position: Position,
     pub counts: Mirrored,
-    is_live: bool,
+    has_caught_up: bool,
     /// Since when the position has not been saved, if it has moved.
     unsaved: Option<Instant>,
 }
@@ -86,7 +87,7 @@ impl<'a> Target<'a> {
             writer: None,
             position,
             counts: Mirrored::default(),
-            is_live: false,
+            has_caught_up: false,
             unsaved: None,
         };
         if place.has_writer()? {
@@ -156,12 +157,15 @@ impl<'a> Target<'a> {
         else {
             return Ok(());
         };
-        if !self.is_live {
-            // What was waiting in the broker is history.
-            writer.set_status(Feed::Gap)?;
-        }
+        writer.set_status(self.feed())?;
         self.position.incarnation = writer.store().incarnation();
         self.save()
+    }
+
+    /// What was waiting in the broker at the start is history, so until that is read there is a gap.
+    fn feed(&self) -> Feed {
+        let source_has_gap = self.position.source.as_ref().is_some_and(|source| source.gap.0);
+        if self.has_caught_up && !source_has_gap { Feed::Live } else { Feed::Gap }
     }
 
     pub fn offsets(&self) -> &Offsets {
@@ -191,8 +195,9 @@ impl<'a> Target<'a> {
         let Some(writer) = self.writer.as_ref().filter(|writer| self.position.is_of(writer)) else {
             return Ok(());
         };
-        if is_caught_up && !std::mem::replace(&mut self.is_live, true) {
-            writer.set_status(Feed::Live)?;
+        self.has_caught_up |= is_caught_up;
+        if writer.status().feed != self.feed() {
+            writer.set_status(self.feed())?;
         }
         let interval = Duration::from_millis(writer.spec().checkpoint_interval_ms);
         if self.unsaved.is_some_and(|since| since.elapsed() >= interval) {
