@@ -14,8 +14,8 @@ use crate::stores::{Put, Store};
 use crate::workload::{Quote, Scratch, Tick, options, tickers};
 
 pub fn run(report: &mut Report) -> Result<()> {
-    let parts: [(_, fn(&mut Report) -> Result<()>); 6] = [
-        ("Scale: open", open),
+    let parts = [
+        ("Scale: open", open as fn(&mut Report) -> Result<()>),
         ("Scale: latest", depth),
         ("Scale: per series", life_cycle),
         ("Scale: cut", busy_cuts),

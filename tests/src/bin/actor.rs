@@ -29,7 +29,10 @@ fn main() -> Result<()> {
         "traced" => traced(&db, &arguments[2]),
         "race" => race(&db),
         "fork" => fork_while_writing(&db),
-        "read" => Ok(println!("{}", Reader::<X>::open(&db, NAME)?.cut()?.len())),
+        "read" => {
+            println!("{}", Reader::<X>::open(&db, NAME)?.cut()?.len());
+            Ok(())
+        }
         "create" => create(db, arguments.get(2)),
         "reopen" => reopen(&db, number(2)?),
         "cramped" => cramped(&db),

@@ -6,7 +6,7 @@ use arrow_array::RecordBatch;
 use arrow_ipc::writer::StreamWriter;
 use jiff::tz::TimeZone;
 use ticksnap::Field;
-use ticksnap_files::{InputFormat, ReadOptions};
+use ticksnap_files::ReadOptions;
 use ticksnap_table::column_of;
 
 use super::connection::{Connection, Kind, Server, frame};
@@ -81,8 +81,8 @@ impl Tickerplant {
         Err(self.server.retry.error(failure))
     }
 
-    /// Up to `limit` rows of the updates that come soon, and how many they are.
-    pub fn next(&mut self, limit: u64) -> Result<Option<(u64, (InputFormat, Vec<u8>))>> {
+    /// Up to `limit` rows of the updates that come soon: how many, and an Arrow stream of them.
+    pub fn next(&mut self, limit: u64) -> Result<Option<(u64, Vec<u8>)>> {
         let Some(first) = self.update(PATIENCE)? else { return Ok(None) };
         let arrow = ticksnap_table::Error::Arrow;
         let (schema, mut rows, mut batches) =
@@ -103,7 +103,7 @@ impl Tickerplant {
         );
         let mut stream = StreamWriter::try_new(Vec::new(), &schema).map_err(arrow)?;
         stream.write(&batch.slice(0, rows as usize)).map_err(arrow)?;
-        Ok(Some((rows, (InputFormat::Arrow, stream.into_inner().map_err(arrow)?))))
+        Ok(Some((rows, stream.into_inner().map_err(arrow)?)))
     }
 
     fn update(&mut self, wait: Duration) -> Result<Option<RecordBatch>> {

@@ -7,7 +7,7 @@ mod target;
 use std::time::Duration;
 
 use ticksnap::Place;
-use ticksnap_files::LoadOptions;
+use ticksnap_files::{InputFormat, LoadOptions};
 use ticksnap_table::Saved;
 
 pub(crate) use target::Offsets;
@@ -126,7 +126,7 @@ fn from_tickerplant(
         let first = target.counts.read;
         if let Some((rows, arrow)) = tickerplant.next(limit - first)? {
             target.counts.read += rows;
-            plain::store(target, &address, arrow, &|row| {
+            plain::store(target, &address, (InputFormat::Arrow, arrow), &|row| {
                 format!("{address}, row {}", first + row as u64 + 1)
             })?;
         }
