@@ -57,10 +57,12 @@ def test_a_wait_lets_other_threads_run(writer, reader):
 
 
 def test_ctrl_c_interrupts_a_wait(reader):
+    # A shell starts a background job with SIGINT ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     follower = reader.follow(new_only=True)
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
-        follower.wait()
+        follower.wait(30)
 
 
 def test_views_follow_the_snapshot(writer, reader):
