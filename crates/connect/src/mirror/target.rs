@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-use ticksnap::{Feed, Options, Place, Reader, Row, Writer};
+use ticksnap::{Feed, Options, Place, Row, Writer};
 use ticksnap_files::LoadOptions;
 
 use super::Mirrored;
@@ -94,10 +94,10 @@ impl<'a> Target<'a> {
             return Err(ticksnap::Error::WriterExists { snapshot: place.to_string() }.into());
         }
         let asked = &options.save.writer;
-        if let Some(reader) = if asked.starts_empty() { None } else { Reader::<Row>::at(place)? } {
+        if let Some(spec) = options.save.stored_spec(place)? {
             let as_stored =
                 Options { checkpoint_interval: asked.checkpoint_interval, ..Options::default() };
-            let writer = target.builder(as_stored.or_those_of(reader.spec())).open()?;
+            let writer = target.builder(as_stored.or_those_of(&spec)).open()?;
             let is_resumed = target.resume(&writer)?;
             target.writer = Some(writer);
             if is_resumed {
