@@ -9,7 +9,7 @@ use nix::libc;
 use nix::sys::ptrace;
 use nix::sys::signal::Signal;
 use nix::sys::wait::{WaitStatus, waitpid};
-use ticksnap::{Event, Reader};
+use ticksnap::{Event, Reader, Selection};
 use ticksnap_tests::{Scratch, X};
 
 use crate::child::Actor;
@@ -102,6 +102,7 @@ fn check(states: &[Files], contents: &[&str], durable: &[&str]) {
             let before = scratch.contents();
             let reader = Reader::<X>::at(&scratch.place()).unwrap();
             reader.as_ref().inspect(|reader| _ = ticksnap::verify(reader.place()).unwrap());
+            reader.as_ref().inspect(|reader| assert_reads_agree(reader));
             let follower = reader.map(|reader| reader.follow().unwrap());
 
             let mut writer = scratch.writer().open().unwrap();
@@ -120,6 +121,19 @@ fn check(states: &[Files], contents: &[&str], durable: &[&str]) {
         }
         seen.dedup();
         assert_eq!(seen, expected, "after a reboot: {reboot}");
+    }
+}
+
+/// Every way to read shows the same newest ticks.
+fn assert_reads_agree(reader: &Reader<X>) {
+    let (cut, scan) = (reader.cut().unwrap(), reader.scan().unwrap());
+    assert!(cut.iter().eq(scan.iter()));
+    let listed = reader.symbols(&Selection::all()).unwrap();
+    for symbol in ["A", "a new symbol"] {
+        let newest = cut.iter().filter(|tick| tick.0 == symbol).last().map(|tick| tick.1);
+        assert_eq!(reader.latest(symbol).unwrap(), newest);
+        assert_eq!(reader.last_n(symbol, 9).unwrap().pop(), newest);
+        assert_eq!(listed.iter().any(|listed| listed == symbol), newest.is_some());
     }
 }
 
@@ -153,14 +167,15 @@ fn assert_follows(mut follower: ticksnap::Follower<X>, scratch: &Scratch) {
 
 #[test]
 fn a_write() {
-    let pair = instruction_states(&prepared(1, 0), "write");
-    assert!(pair.len() >= 8);
-    check(&pair, &["A=2", "A=3"], &["A=2"]);
+    let lone = instruction_states(&prepared(1, 0), "write");
+    assert!(lone.len() >= 8);
+    check(&lone, &["A=2", "A=3"], &["A=2"]);
     check(&instruction_states(&prepared(2, 0), "write"), &["A=1 A=2", "A=2 A=3"], &["A=1 A=2"]);
 }
 
 #[test]
 fn a_clear() {
+    check(&instruction_states(&prepared(1, 0), "clear"), &["A=2", ""], &["A=2"]);
     check(&instruction_states(&prepared(2, 0), "clear"), &["A=1 A=2", ""], &["A=1 A=2"]);
 }
 

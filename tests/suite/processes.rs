@@ -107,7 +107,7 @@ fn kills_at_random_moments_tear_lose_and_repeat_nothing() -> Result<()> {
 }
 
 #[test]
-fn a_stopped_writer_never_makes_a_reader_retry() -> Result<()> {
+fn a_stopped_writer_hides_no_tick() -> Result<()> {
     let (scratch, feed) = (Scratch::default(), Feed { cold: 1 });
     let writer = Actor::start("feed", scratch.root(), &[&feed.cold, &1, &u64::MAX]);
     let reader = Reader::<Checked>::open_wait(&scratch.db, NAME, PATIENCE)?;
@@ -116,10 +116,10 @@ fn a_stopped_writer_never_makes_a_reader_retry() -> Result<()> {
         kill(writer.pid(), Signal::SIGSTOP)?;
         waitpid(writer.pid(), Some(WaitPidFlag::WUNTRACED))?;
         for id in 0..4 {
-            let first_attempt = reader
-                .store()
-                .try_latest(reader.store().series(id)?, &mut [0; size_of::<Checked>()]);
-            assert!(first_attempt.is_some_and(|newest| newest.time.is_some()));
+            let (store, mut record) = (reader.store(), [0; size_of::<Checked>()]);
+            let newest = store.latest(store.series(id)?, &mut record)?;
+            assert!(newest.time.is_some());
+            assert_eq!(newest.number, store.newest_number(store.series(id)?));
         }
         feed.check_cut(&reader.cut()?, 1);
         assert!(reader.writer_alive()?);

@@ -7,7 +7,7 @@
 //!
 //! series      key | dedup floor, dedup epoch, link, identity, head | slots
 //!                                                                  ^ the series' offset
-//! journal     prepared position, alone in two lines | entries
+//! journal     prepared position, alone in two lines | entries | the number of each
 //! directory   the offset of each series, by id, in chunks that double
 //! table       hash buckets: the fingerprint of a key, then the offset and id of its series
 //! ```
@@ -162,7 +162,7 @@ pub(crate) const fn directory_chunk_len(chunk: usize) -> usize {
 
 const _: () = {
     use crate::limits;
-    assert!(limits::SERIES.max < 1 << 26 && limits::SLOTS.max < 1 << 28);
+    assert!(limits::SERIES.max < crate::protocol::tag::SERIES && limits::SLOTS.max < 1 << 28);
     assert!(limits::SYMBOL.max < 1 << 10);
     assert!(limits::FILE.max / 64 <= 1 << (64 - 26));
     assert!(header::JOURNALS + limits::LANES.max as usize <= header::DESCRIPTION);

@@ -1,7 +1,7 @@
 //! The steps by which one writer and any number of readers share ticks without a lock.
 //!
 //! Tick `n` of a series (from 1) lives in slot `n % slots` of its [`Ring`]. Every write also goes
-//! to entry `p % len` of its lane's [`Journal`]. Slots and entries begin with a stamp:
+//! to the next entry of its lane's [`Journal`]. A slot begins with a stamp:
 //!
 //! | Stamp    | Meaning                                          |
 //! |----------|--------------------------------------------------|
@@ -11,15 +11,17 @@
 //! | `4n + 2` | `n` is whole, and marks the series as cleared    |
 //!
 //! Stamps only rise, and `stamp / 4` is always a number that was whole when the stamp was stored.
+//!
+//! A write goes to the oldest slot, so that a stopped writer hides nothing. A series that keeps one
+//! tick and one spare version has a lone slot, and its spare version is the journal's entry.
+//!
 //! Readers map the file read-only, where Rust allows only relaxed loads, so they acquire by fence.
 
 use crate::sync::Ordering::{Acquire, Relaxed, Release};
-use crate::sync::{AtomicU64, fence, load_bytes, load_fields, store_bytes};
+use crate::sync::{AtomicU64, fence, load_bytes, load_fields, prefetch, store_bytes};
 
-/// Words in a slot before its record: stamp and time.
-pub(crate) const SLOT_PREFIX: usize = 2;
-/// Words in a journal entry before its record: stamp, series, the slot's stamp and time.
-pub(crate) const ENTRY_PREFIX: usize = 4;
+/// Words before the record in a slot or a journal entry: a stamp or a tag, and the time.
+pub(crate) const PREFIX: usize = 2;
 
 const CLEARED: u64 = 2;
 
@@ -48,11 +50,13 @@ fn validate(stamp: &AtomicU64) -> u64 {
     stamp.load(Relaxed)
 }
 
-/// Marks a slot or an entry as busy, ahead of the stores to its contents.
+/// Marks a slot or an entry as busy, and only then fills it.
 #[inline(always)]
-fn begin(stamp: &AtomicU64, number: u64) {
-    stamp.store(busy(number), Release);
+fn fill(words: &[AtomicU64], busy: u64, time: i64, record: &[u8]) {
+    words[0].store(busy, Release);
     fence(Release);
+    words[1].store(time as u64, Relaxed);
+    store_bytes(&words[PREFIX..], record);
 }
 
 /// One change to a series, without its record.
@@ -113,103 +117,189 @@ pub(crate) struct Ring<'a> {
 
 impl Ring<'_> {
     #[inline(always)]
-    fn slot(&self, number: u64) -> &[AtomicU64] {
-        let index = if self.slots == 2 { number & 1 } else { number % self.slots };
+    fn index(&self, number: u64) -> u64 {
+        if self.slots == 1 { 0 } else { number % self.slots }
+    }
+
+    /// The index after `index`, without a second division.
+    #[inline(always)]
+    fn next(&self, index: u64) -> u64 {
+        if index + 1 == self.slots { 0 } else { index + 1 }
+    }
+
+    #[inline(always)]
+    fn slot(&self, index: u64) -> &[AtomicU64] {
         let start = 1 + index as usize * self.width;
         &self.words[start..start + self.width]
     }
 
-    /// The newest number or the one before it. A pair of slots does without.
+    /// The newest number or the one before it. A lone slot does without.
     #[inline(always)]
     fn head(&self) -> &AtomicU64 {
         &self.words[0]
     }
 
-    /// The number of the newest whole change, or 0. A stamp decides it, never the head: a reader
-    /// that waits for a tick then takes one cache miss instead of two in a row.
+    /// The number of the newest whole change, or 0, and the index of its slot. A stamp decides it,
+    /// never the head: a reader that waits for a tick then takes one cache miss, not two in a row.
+    #[inline(always)]
+    fn find_newest(&self) -> (u64, u64) {
+        if self.slots == 1 {
+            return (acquire(&self.slot(0)[0]) >> 2, 0);
+        }
+        let head = acquire(self.head());
+        let index = self.index(head);
+        match acquire(&self.slot(self.next(index))[0]) >> 2 {
+            ahead if ahead > head => (ahead, self.index(ahead)),
+            _ => (head, index),
+        }
+    }
+
+    /// The number of the newest whole change, or 0.
     #[inline(always)]
     pub fn newest(&self) -> u64 {
-        let stamp = if self.slots == 2 {
-            self.slot(0)[0].load(Relaxed).max(acquire(&self.slot(1)[0]))
-        } else {
-            let head = acquire(self.head());
-            whole(head).max(acquire(&self.slot(head.wrapping_add(1))[0]))
-        };
-        stamp >> 2
+        self.find_newest().0
+    }
+
+    /// The number of the newest change that readers get. A lone slot shows it from the moment it is
+    /// busy, through [`Journal::stand_in`].
+    #[inline(always)]
+    pub fn shown(&self) -> u64 {
+        if self.slots == 1 { acquire(&self.slot(0)[0]).wrapping_add(1) >> 2 } else { self.newest() }
+    }
+
+    /// Copies the newest whole change, and gives its number.
+    #[inline(always)]
+    pub fn read_newest(&self, record: &mut [u8]) -> (u64, Slot) {
+        let (number, index) = self.find_newest();
+        (number, Self::copy(self.slot(index), number, record))
     }
 
     /// Copies change `number`, which must not be above what [`Self::newest`] returned.
     #[inline(always)]
     pub fn read(&self, number: u64, record: &mut [u8]) -> Slot {
-        let slot = self.slot(number);
+        Self::copy(self.slot(self.index(number)), number, record)
+    }
+
+    #[inline(always)]
+    fn copy(slot: &[AtomicU64], number: u64, record: &mut [u8]) -> Slot {
         let time = slot[1].load(Relaxed) as i64;
-        load_fields(&slot[SLOT_PREFIX..], record);
+        load_fields(&slot[PREFIX..], record);
         Slot::validate(&slot[0], number, time)
     }
 
     /// As [`Self::read`], but copies the whole slot, stamp and all.
     #[inline(always)]
     pub fn read_slot(&self, number: u64, copy: &mut [u64]) -> Slot {
-        let slot = self.slot(number);
+        let slot = self.slot(self.index(number));
         load_bytes(slot, bytemuck::must_cast_slice_mut(copy));
         Slot::validate(&slot[0], number, copy[1] as i64)
     }
 
-    /// Overwrites the oldest slot. The newest stay whole, wherever the writer stops.
+    /// Overwrites the oldest slot.
     #[inline(always)]
     pub fn write(&self, entry: Entry, record: &[u8]) {
-        let slot = self.slot(entry.number);
-        begin(&slot[0], entry.number);
-        slot[1].store(entry.time as u64, Relaxed);
-        store_bytes(&slot[SLOT_PREFIX..], record);
+        let index = self.index(entry.number);
+        let slot = self.slot(index);
+        fill(slot, busy(entry.number), entry.time, record);
         slot[0].store(stamp(entry.number, entry.cleared), Release);
         self.advance_head(entry.number);
+        if self.slots != 1 {
+            // A deep ring lies mostly outside the caches. The next slot is the one that readers poll.
+            prefetch(&self.slot(self.next(self.next(index)))[self.width - 1]);
+        }
     }
 
     #[inline(always)]
     fn advance_head(&self, number: u64) {
-        if self.slots != 2 {
+        if self.slots != 1 {
             self.head().store(number, Release);
         }
     }
 }
 
-/// The changes of one lane, in the order they were made.
+/// The first word of a journal entry. Packed so, it lets 48 bytes of record fit in a cache line.
+///
+/// ```text
+/// turn: 37 bits | cleared: 1 | series: 26
+/// ```
+///
+/// The turn is odd while the entry is being written, and then twice the number of the journal's
+/// lap. It comes round again after 2^36 laps: at the default length, 2^52 writes.
+pub(crate) mod tag {
+    pub const SERIES: u64 = (1 << 26) - 1;
+    pub const CLEARED: u64 = 1 << 26;
+    pub const TURN: u64 = 1 << 27;
+}
+
+/// The changes of one lane, in the order they were made. Positions count from 1.
 #[derive(Clone, Copy)]
 pub(crate) struct Journal<'a> {
     /// The last position whose entry is complete, if not yet published.
     pub prepared: &'a AtomicU64,
-    /// A power of two of entries, each of `width` words.
-    pub words: &'a [AtomicU64],
-    /// The number of entries less one.
-    pub mask: u32,
+    /// Entries of `width` words.
+    pub entries: &'a [AtomicU64],
+    /// The number of each entry within its series. A follower can count instead of loading these.
+    pub numbers: &'a [AtomicU64],
+    pub laps: Laps,
     pub width: usize,
+}
+
+/// The arithmetic of a journal's length, done once.
+#[derive(Clone, Copy)]
+pub(crate) struct Laps {
+    mask: u32,
+    /// Two turns, divided by the length.
+    turns_per_position: u64,
+}
+
+impl Laps {
+    /// For `len` entries: a power of two, up to 2^28.
+    #[inline(always)]
+    pub fn of(len: u32) -> Self {
+        Self { mask: len - 1, turns_per_position: (2 * tag::TURN) >> len.trailing_zeros() }
+    }
+
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.mask as usize + 1
+    }
 }
 
 impl Journal<'_> {
     #[inline(always)]
-    pub fn entry(&self, position: u64) -> &[AtomicU64] {
-        let start = (position as u32 & self.mask) as usize * self.width;
-        &self.words[start..start + self.width]
+    fn index(&self, position: u64) -> usize {
+        (position.wrapping_sub(1) & u64::from(self.laps.mask)) as usize
     }
 
-    /// A whole write. The entry is prepared first, so that the next writer can finish a slot that
-    /// this one left busy. It is published last, so that no follower is ever ahead of a slot.
+    #[inline(always)]
+    pub fn entry(&self, position: u64) -> &[AtomicU64] {
+        let start = self.index(position) * self.width;
+        &self.entries[start..start + self.width]
+    }
+
+    /// The turn in which the entry of `position` is busy, in its place in a tag.
+    #[inline(always)]
+    fn busy_turn(&self, position: u64) -> u64 {
+        let lap_start = position.wrapping_sub(1) ^ self.index(position) as u64;
+        lap_start.wrapping_mul(self.laps.turns_per_position) + tag::TURN
+    }
+
+    /// A whole write. The entry is prepared first, so that it can stand in for a busy slot, and the
+    /// next writer can finish it. It is published last, so that no follower is ahead of a slot.
     #[inline(always)]
     pub fn write(&self, ring: Option<Ring>, entry: Entry, record: &[u8]) {
         // Followers poll entries, not this word, so it is no dearer than a private counter.
         let position = self.prepared.load(Relaxed).wrapping_add(1);
         let words = self.entry(position);
-        begin(&words[0], position);
-        words[1].store(entry.series, Relaxed);
-        words[2].store(stamp(entry.number, entry.cleared), Relaxed);
-        words[3].store(entry.time as u64, Relaxed);
-        store_bytes(&words[ENTRY_PREFIX..], record);
+        let busy =
+            self.busy_turn(position) + entry.series + u64::from(entry.cleared) * tag::CLEARED;
+        fill(words, busy, entry.time, record);
+        self.numbers[self.index(position)].store(entry.number, Relaxed);
         self.prepared.store(position, Release);
         if let Some(ring) = ring {
             ring.write(entry, record);
         }
-        words[0].store(whole(position), Release);
+        words[0].store(busy.wrapping_add(tag::TURN), Release);
     }
 
     /// Finishes the prepared entry of a dead writer. Nothing is rolled back, since a stamp must
@@ -220,7 +310,7 @@ impl Journal<'_> {
             Some(ring) => ring.advance_head(entry.number),
             None => {}
         }
-        self.entry(position)[0].store(whole(position), Release);
+        self.entry(position)[0].fetch_add(tag::TURN, Release);
     }
 
     /// The last position that [`Self::read`] may be asked for.
@@ -229,25 +319,44 @@ impl Journal<'_> {
         acquire(self.prepared)
     }
 
-    /// Whether the write at `position` has reached its slot.
+    /// Whether the write at `position` has reached its slot. The one before it is prepared.
     #[inline(always)]
     pub fn is_published(&self, position: u64) -> bool {
-        acquire(&self.entry(position)[0]) >= whole(position)
+        // Until then it is in this turn, or in one of the lap before.
+        let lap_before = self.busy_turn(position).wrapping_sub(2 * tag::TURN);
+        acquire(&self.entry(position)[0]).wrapping_sub(lap_before) >= 3 * tag::TURN
     }
 
     /// Copies an entry that is prepared or published, unless it has been overwritten.
     #[inline(always)]
     pub fn read(&self, position: u64, record: &mut [u8]) -> Option<Entry> {
+        let number = self.numbers[self.index(position)].load(Relaxed);
+        self.read_unnumbered(position, record).map(|entry| Entry { number, ..entry })
+    }
+
+    /// As [`Self::read`], but the number is left at zero, which spares a cache miss.
+    #[inline(always)]
+    pub fn read_unnumbered(&self, position: u64, record: &mut [u8]) -> Option<Entry> {
         let words = self.entry(position);
-        let [series, stamp, time] = [1, 2, 3].map(|word| words[word].load(Relaxed));
-        load_bytes(&words[ENTRY_PREFIX..], record);
-        let found = validate(&words[0]);
-        let (number, cleared) = unstamp(stamp);
-        (found == whole(position) || found == busy(position)).then_some(Entry {
-            series,
-            number,
-            cleared,
-            time: time as i64,
+        let time = words[1].load(Relaxed) as i64;
+        load_bytes(&words[PREFIX..], record);
+        let tag = validate(&words[0]);
+        (tag.wrapping_sub(self.busy_turn(position)) < 2 * tag::TURN).then_some(Entry {
+            series: tag & tag::SERIES,
+            number: 0,
+            cleared: tag & tag::CLEARED != 0,
+            time,
+        })
+    }
+
+    /// Copies the last entry if it is what `ring` shows of `series`. If it is not, and this lane had
+    /// the slot busy, then that write is over.
+    pub fn stand_in(&self, ring: Ring, series: u64, record: &mut [u8]) -> Option<Entry> {
+        let before = ring.shown().max(1);
+        let entry = self.read(self.last_prepared(), record);
+        fence(Acquire);
+        entry.filter(|entry| {
+            entry.series == series && (before..=ring.shown()).contains(&entry.number)
         })
     }
 }

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::layout::LINE;
-use crate::protocol::{ENTRY_PREFIX, SLOT_PREFIX};
+use crate::protocol::PREFIX;
 use crate::{Error, Result, Schema, limits};
 
 /// The column in which reads give the symbol.
@@ -68,7 +68,7 @@ impl Spec {
     /// The default options.
     pub fn new(schema: Schema) -> Self {
         const JOURNAL_BYTES: usize = 16 << 20;
-        let journal_ticks = (JOURNAL_BYTES / 8 / entry_width(schema.size())).clamp(64, 1 << 16);
+        let journal_ticks = (JOURNAL_BYTES / 8 / (entry_width(schema.size()) + 1)).clamp(64, 1 << 16);
         Self {
             schema,
             num_ticks: 1,
@@ -81,10 +81,13 @@ impl Spec {
         }
     }
 
-    /// Slots in the ring of a live series.
+    /// Slots in the ring of a live series. The journal holds the spare version of a single tick.
     #[inline]
     pub fn slots(&self) -> u32 {
-        self.num_ticks * (self.reread_prevention_level + 1)
+        match (self.num_ticks, self.reread_prevention_level) {
+            (1, 1) => 1,
+            (ticks, spares) => ticks * (spares + 1),
+        }
     }
 
     /// Bytes in the slots of a live series.
@@ -92,9 +95,9 @@ impl Spec {
         u64::from(self.slots()) * slot_width(self.schema.size()) as u64 * 8
     }
 
-    /// Bytes in the entries of one journal.
+    /// Bytes in the entries of one journal, and their numbers.
     pub fn journal_bytes(&self) -> u64 {
-        u64::from(self.journal_ticks) * entry_width(self.schema.size()) as u64 * 8
+        u64::from(self.journal_ticks) * (entry_width(self.schema.size()) as u64 + 1) * 8
     }
 
     /// Fails, naming the option, unless a snapshot can have these.
@@ -142,12 +145,12 @@ impl Spec {
 /// Words in a slot whose record has `size` bytes.
 #[inline(always)]
 pub(crate) const fn slot_width(size: usize) -> usize {
-    SLOT_PREFIX + size.div_ceil(8)
+    PREFIX + size.div_ceil(8)
 }
 
 /// Words in a journal entry whose record has `size` bytes. No two entries share a cache line, so
 /// a follower that waits for one does not fight the writer for the one before.
 #[inline(always)]
 pub(crate) const fn entry_width(size: usize) -> usize {
-    (ENTRY_PREFIX + size.div_ceil(8)).next_multiple_of(LINE)
+    slot_width(size).next_multiple_of(LINE)
 }

@@ -111,6 +111,23 @@ pub(crate) fn padded_word(bytes: &[u8]) -> u64 {
     }
 }
 
+/// Calls `act` with `size`, as a constant if it is a common one. A record of a run-time schema is
+/// then copied by the same few instructions as a struct.
+#[inline(always)]
+pub(crate) fn with_constant_size<T>(size: usize, act: impl FnOnce(usize) -> T) -> T {
+    match size {
+        8 => act(8),
+        16 => act(16),
+        24 => act(24),
+        32 => act(32),
+        40 => act(40),
+        48 => act(48),
+        56 => act(56),
+        64 => act(64),
+        _ => act(size),
+    }
+}
+
 /// Tells the compiler to favour the other branch.
 #[cold]
 #[inline(always)]

@@ -10,7 +10,7 @@ mod protocol;
 use std::panic::catch_unwind;
 
 use loom::sync::Arc;
-use protocol::{Entry, Journal, Ring, Slot};
+use protocol::{Entry, Journal, Laps, Ring, Slot};
 use sync::{AtomicU64, Ordering};
 
 mod sync {
@@ -40,6 +40,8 @@ mod sync {
     }
 
     pub use load_bytes as load_fields;
+
+    pub fn prefetch(_: &AtomicU64) {}
 }
 
 /// One series and its journal of two entries. The time and the record of tick `n` are both `n`.
@@ -51,7 +53,7 @@ struct File {
 impl File {
     fn new(slots: usize) -> Arc<Self> {
         let words = |count| (0..count).map(|_| AtomicU64::new(0)).collect();
-        Arc::new(Self { ring: words(1 + slots * 3), journal: words(1 + 2 * 5) })
+        Arc::new(Self { ring: words(1 + slots * 3), journal: words(1 + 2 * 3 + 2) })
     }
 
     fn ring(&self) -> Ring<'_> {
@@ -59,7 +61,8 @@ impl File {
     }
 
     fn journal(&self) -> Journal<'_> {
-        Journal { prepared: &self.journal[0], words: &self.journal[1..], mask: 1, width: 5 }
+        let (entries, numbers) = self.journal[1..].split_at(2 * 3);
+        Journal { prepared: &self.journal[0], entries, numbers, laps: Laps::of(2), width: 3 }
     }
 
     fn write(&self, number: u64) {
@@ -77,6 +80,16 @@ impl File {
             Slot::Overwritten => return None,
         }
         Some(number)
+    }
+
+    /// One attempt at the newest tick, as a reader makes it.
+    fn latest(&self) -> Option<u64> {
+        let mut record = [0; 8];
+        let stand_in =
+            (self.ring().slots == 1).then(|| self.journal().stand_in(self.ring(), 0, &mut record));
+        let Some(entry) = stand_in.flatten() else { return self.read(self.ring().newest()) };
+        assert_eq!(entry, tick(u64::from_le_bytes(record)), "torn");
+        Some(entry.number)
     }
 
     fn read_entry(&self, position: u64) {
@@ -116,10 +129,31 @@ fn holds_only_with_both_fences(model: fn()) {
 }
 
 #[test]
-fn the_newest_of_a_pair_is_never_torn() {
+fn a_lone_slot_is_never_torn() {
     holds_only_with_both_fences(|| {
-        beside_a_writer(2, 1, 3, |file| _ = file.read(file.ring().newest()))
+        beside_a_writer(1, 1, 3, |file| _ = file.read(file.ring().newest()))
     });
+}
+
+#[test]
+fn the_stand_in_for_a_lone_slot_is_never_torn() {
+    holds_only_with_both_fences(|| beside_a_writer(1, 1, 3, |file| _ = file.latest()));
+}
+
+/// So a stopped writer hides nothing, and a failure with no progress means a damaged file.
+#[test]
+fn only_a_writer_that_moves_on_spoils_a_read() {
+    for slots in [1, 3] {
+        beside_a_writer(slots, 1, 3, |file| {
+            let before = file.ring().shown();
+            let latest = file.latest();
+            sync::fence(Ordering::Acquire);
+            match latest {
+                Some(number) => assert!((before..=file.ring().shown()).contains(&number)),
+                None => assert!(file.ring().shown() > before),
+            }
+        });
+    }
 }
 
 #[test]
@@ -135,7 +169,7 @@ fn the_last_ticks_of_a_ring_are_never_torn() {
 #[test]
 fn a_published_entry_is_never_torn() {
     holds_only_with_both_fences(|| {
-        beside_a_writer(2, 0, 3, |file| {
+        beside_a_writer(1, 0, 3, |file| {
             if file.journal().is_published(1) {
                 file.read_entry(1);
             }
@@ -145,18 +179,18 @@ fn a_published_entry_is_never_torn() {
 
 #[test]
 fn a_prepared_entry_is_never_torn() {
-    beside_a_writer(2, 1, 3, |file| file.read_entry(file.journal().last_prepared()));
+    beside_a_writer(1, 1, 3, |file| file.read_entry(file.journal().last_prepared()));
 }
 
 #[test]
 fn numbers_never_go_back() {
-    for slots in [2, 3] {
-        beside_a_writer(slots, 1, 4, |file| assert!(file.ring().newest() <= file.ring().newest()));
+    for slots in [1, 3] {
+        beside_a_writer(slots, 1, 4, |file| assert!(file.ring().shown() <= file.ring().shown()));
     }
 }
 
 #[test]
-fn one_write_never_spoils_a_read() {
+fn one_write_never_spoils_a_read_of_a_ring() {
     for slots in [2, 3] {
         beside_a_writer(slots, 3, 4, |file| assert!(file.read(file.ring().newest()).is_some()));
     }
@@ -164,7 +198,7 @@ fn one_write_never_spoils_a_read() {
 
 #[test]
 fn a_follower_is_never_ahead_of_the_slots() {
-    for slots in [2, 3] {
+    for slots in [1, 3] {
         beside_a_writer(slots, 1, 3, |file| {
             assert!(!file.journal().is_published(2) || file.ring().newest() >= 2)
         });
@@ -174,29 +208,29 @@ fn a_follower_is_never_ahead_of_the_slots() {
 /// What a cut relies on: every tick that its scan saw is at or before the position it then loads.
 #[test]
 fn the_slots_are_never_ahead_of_the_journal() {
-    beside_a_writer(2, 1, 3, |file| {
-        assert!(file.ring().newest() <= file.journal().last_prepared())
-    });
+    beside_a_writer(1, 1, 3, |file| assert!(file.ring().shown() <= file.journal().last_prepared()));
 }
 
 #[test]
 fn finishing_a_dead_writers_entry_never_spoils_a_read() {
-    for slot_was_written in [false, true] {
+    for (slots, slot_was_written) in [(1, false), (1, true), (3, false), (3, true)] {
         loom::model(move || {
-            let file = File::new(2);
+            let file = File::new(slots);
             file.write(1);
             file.journal().write(
                 slot_was_written.then(|| file.ring()),
                 tick(2),
                 &2u64.to_le_bytes(),
             );
+            file.journal().entry(2)[0].fetch_sub(protocol::tag::TURN, Ordering::Relaxed);
             let reader = loom::thread::spawn({
                 let file = file.clone();
-                move || assert!(file.read(file.ring().newest()).is_some())
+                move || assert!(file.latest().or_else(|| file.latest()).is_some())
             });
             file.journal().finish(2, Some(file.ring()), tick(2), &2u64.to_le_bytes());
             reader.join().unwrap();
             assert_eq!(file.read(file.ring().newest()), Some(2));
+            assert!(file.journal().is_published(2));
         });
     }
 }

@@ -88,19 +88,22 @@ impl Catalog {
     /// The place of a series in [`Self::series`], if it is selected.
     #[inline]
     pub fn index_of(&self, id: u64) -> Option<usize> {
-        match self.series.get(id as usize) {
-            Some(at) if u64::from(at.id()) == id => Some(id as usize),
-            _ => self.series.binary_search_by_key(&id, |at| at.id().into()).ok(),
+        if self.series.len() == self.seen as usize {
+            return self.has_seen(id).then_some(id as usize);
         }
+        self.series.binary_search_by_key(&id, |at| at.id().into()).ok()
+    }
+
+    #[inline(always)]
+    pub fn symbol(&self, index: usize) -> &str {
+        let start = index.checked_sub(1).map_or(0, |before| self.symbol_ends[before]);
+        &self.symbols[start..self.symbol_ends[index]]
     }
 
     #[inline]
     pub fn key(&self, index: usize) -> Key<'_> {
-        let start = index.checked_sub(1).map_or(0, |before| self.symbol_ends[before]);
-        Key {
-            symbol: &self.symbols[start..self.symbol_ends[index]],
-            group: &self.groups[index * self.group_size..][..self.group_size],
-        }
+        let group = &self.groups[index * self.group_size..][..self.group_size];
+        Key { symbol: self.symbol(index), group }
     }
 
     /// Every index: symbols in order of first appearance, and within each its groups likewise.

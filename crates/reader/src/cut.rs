@@ -215,7 +215,7 @@ impl<'a, R: Record> CutSeries<'a, R> {
     /// Its bare symbol.
     #[inline]
     pub fn symbol(&self) -> &'a str {
-        self.key().symbol
+        self.cut.catalog.symbol(self.index)
     }
 
     /// Its symbol and packed group.

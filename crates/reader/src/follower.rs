@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossbeam_utils::Backoff;
-use ticksnap_format::{Error, Record, Result, Row};
+use ticksnap_format::{Entry, Error, Record, Result, Row};
 
 use crate::catalog::Catalog;
 use crate::reader::REOPEN_INTERVAL;
-use crate::tail::{Conflation, Next, Tail, Want};
+use crate::tail::{Conflation, Glance, Next, Tail, Want};
 use crate::{Cursor, Cut, Reader, Selection, Stamped};
 
 /// How often a sleeping follower asks the file system whether its snapshot is still there.
@@ -175,8 +175,17 @@ enum Step<R> {
 
 impl<R: Record> Follower<R> {
     /// The next event, if there is one now.
-    #[inline]
+    #[inline(always)]
     pub fn poll(&mut self) -> Result<Option<Event<'_, R>>> {
+        match self.glance() {
+            Glance::Nothing => Ok(None),
+            Glance::Tick(index, entry) => Ok(Some(self.tick_event(index, entry))),
+            Glance::Unclear => self.poll_slowly(),
+        }
+    }
+
+    #[inline(never)]
+    fn poll_slowly(&mut self) -> Result<Option<Event<'_, R>>> {
         let step = self.step()?;
         Ok(self.event(step))
     }
@@ -185,12 +194,15 @@ impl<R: Record> Follower<R> {
     /// for [`Self::poll`], and the cursor stays before it.
     #[inline]
     pub fn poll_tick(&mut self) -> Option<(&str, u32, &Stamped<R>)> {
-        if !matches!(self.state, State::Following) {
-            return None;
-        }
-        let Ok(Next::Change(index, entry)) = self.next(Want::Ticks) else { return None };
-        (self.tick.number, self.tick.time) = (entry.number, entry.time);
-        Some((self.tail.catalog.key(index).symbol, entry.series as u32, &self.tick))
+        let (index, entry) = match self.glance() {
+            Glance::Tick(index, entry) => (index, entry),
+            Glance::Unclear if matches!(self.state, State::Following) => {
+                let Ok(Next::Change(index, entry)) = self.next(Want::Ticks) else { return None };
+                (index, entry)
+            }
+            _ => return None,
+        };
+        Some(self.stamp(index, entry))
     }
 
     /// The next event, unless `timeout` passes first.
@@ -201,9 +213,13 @@ impl<R: Record> Follower<R> {
         let (mut start, backoff, mut sleep) = (None, Backoff::new(), FIRST_SLEEP);
         loop {
             for _ in 0..if backoff.is_completed() { 1 } else { POLLS_PER_LOOK_AT_CLOCK } {
-                match self.step()? {
-                    Step::Journal(Next::Nothing) => {}
-                    step => return Ok(self.event(step)),
+                match self.glance() {
+                    Glance::Nothing => {}
+                    Glance::Tick(index, entry) => return Ok(Some(self.tick_event(index, entry))),
+                    Glance::Unclear => match self.step()? {
+                        Step::Journal(Next::Nothing) => {}
+                        step => return Ok(self.event(step)),
+                    },
                 }
             }
             let now = Instant::now();
@@ -252,7 +268,20 @@ impl<R: Record> Follower<R> {
         }
     }
 
+    /// The common cases of [`Self::step`], kept apart so that their results can stay in registers.
     #[inline(always)]
+    fn glance(&mut self) -> Glance {
+        let snapshot = &self.reader.snapshot;
+        if matches!(self.state, State::Following)
+            && self.conflation.is_none()
+            && snapshot.is_undisturbed()
+        {
+            return self.tail.glance(snapshot.store(), self.tick.record.as_bytes_mut());
+        }
+        Glance::Unclear
+    }
+
+    #[inline(never)]
     fn step(&mut self) -> Result<Step<R>> {
         if !matches!(self.state, State::Following) {
             return self.resynchronise();
@@ -267,7 +296,6 @@ impl<R: Record> Follower<R> {
         self.resynchronise()
     }
 
-    #[inline(always)]
     fn next(&mut self, want: Want) -> Result<Next> {
         let (store, record) = (self.reader.store(), self.tick.record.as_bytes_mut());
         match &mut self.conflation {
@@ -276,21 +304,29 @@ impl<R: Record> Follower<R> {
         }
     }
 
+    /// Completes the tick whose record has been copied, and names its series.
     #[inline(always)]
+    fn stamp(&mut self, index: usize, entry: Entry) -> (&str, u32, &Stamped<R>) {
+        (self.tick.number, self.tick.time) = (entry.number, entry.time);
+        (self.tail.catalog.symbol(index), entry.series as u32, &self.tick)
+    }
+
+    #[inline(always)]
+    fn tick_event(&mut self, index: usize, entry: Entry) -> Event<'_, R> {
+        let (symbol, series, tick) = self.stamp(index, entry);
+        Event::Tick { symbol, series, tick }
+    }
+
     fn event(&mut self, step: Step<R>) -> Option<Event<'_, R>> {
         Some(match step {
-            Step::Journal(Next::Change(index, entry)) => {
-                (self.tick.number, self.tick.time) = (entry.number, entry.time);
-                let (key, series) = (self.tail.catalog.key(index), entry.series as u32);
-                if entry.cleared {
-                    let record = self.tick.record.as_bytes_mut();
-                    record.fill(0);
-                    self.reader.store().grouping().unpack(key.group, record);
-                    Event::Cleared { symbol: key.symbol, series, mark: &self.tick }
-                } else {
-                    Event::Tick { symbol: key.symbol, series, tick: &self.tick }
-                }
+            Step::Journal(Next::Change(index, entry)) if entry.cleared => {
+                let record = self.tick.record.as_bytes_mut();
+                record.fill(0);
+                self.reader.store().grouping().unpack(self.tail.catalog.key(index).group, record);
+                let (symbol, series, mark) = self.stamp(index, entry);
+                Event::Cleared { symbol, series, mark }
             }
+            Step::Journal(Next::Change(index, entry)) => self.tick_event(index, entry),
             Step::Journal(Next::DedupReset) => Event::DedupReset,
             Step::Journal(Next::Nothing | Next::Lapped) => return None,
             Step::Cut(cut) => Event::Cut(cut),

@@ -18,6 +18,14 @@ pub(crate) enum Next {
     Lapped,
 }
 
+/// What a quick look at the journal found.
+pub(crate) enum Glance {
+    Nothing,
+    /// A tick of the series with this index in the catalog.
+    Tick(usize, Entry),
+    Unclear,
+}
+
 /// What the caller will take. Anything else is left where it is.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Want {
@@ -92,33 +100,28 @@ impl Tail {
         self.lanes.iter().map(|lane| lane.position).collect()
     }
 
-    /// The next change to a selected series. Its record is copied into `record`.
+    /// The common cases of [`Self::next`], which need one lane.
     #[inline(always)]
-    pub fn next(&mut self, store: &Store, record: &mut [u8], want: Want) -> Result<Next> {
-        if let [lane] = &mut self.lanes[..] {
-            match lane.journal.poll(store, lane.position + 1, record) {
-                Some(Some(entry)) => {
-                    if let Some(index) = self.catalog.index_of(entry.series)
-                        && self.numbers[index] + 1 == entry.number
-                        && store.lane_count() == 1
-                        && want.takes(entry)
-                    {
-                        lane.position += 1;
-                        self.numbers[index] = entry.number;
-                        return Ok(Next::Change(index, entry));
-                    }
-                }
-                None if store.lane_count() == 1 => return Ok(Next::Nothing),
-                _ => {}
-            }
-        }
-        self.next_of_any_lane(store, record, want)
+    pub fn glance(&mut self, store: &Store, record: &mut [u8]) -> Glance {
+        let [lane] = &mut self.lanes[..] else { return Glance::Unclear };
+        let polled = lane.journal.poll_unnumbered(store, lane.position + 1, record);
+        let entry = match polled {
+            None if store.lane_count() == 1 => return Glance::Nothing,
+            Some(Some(entry)) if store.lane_count() == 1 && !entry.cleared => entry,
+            _ => return Glance::Unclear,
+        };
+        let Some(index) = self.catalog.index_of(entry.series) else { return Glance::Unclear };
+        // Within one lane, each change to a series is the one after the last.
+        let number = self.numbers[index].wrapping_add(1);
+        (lane.position, self.numbers[index]) = (lane.position + 1, number);
+        Glance::Tick(index, Entry { number, ..entry })
     }
 
+    /// The next change to a selected series. Its record is copied into `record`.
+    ///
     /// A series can move from one lane to another, so an entry waits while its predecessor is
     /// unread. By the second round that one is sure to be visible, unless it lies before the start.
-    #[inline(never)]
-    fn next_of_any_lane(&mut self, store: &Store, record: &mut [u8], want: Want) -> Result<Next> {
+    pub fn next(&mut self, store: &Store, record: &mut [u8], want: Want) -> Result<Next> {
         // Bounds the entries of other symbols that one call skips, so that it always returns.
         let mut budget = u64::from(store.spec().journal_ticks) * self.lanes.len().max(1) as u64;
         let mut round = 0;

@@ -126,7 +126,7 @@ impl LaneWriter {
     pub fn try_write(&mut self, symbol: &str, time: i64, record: &[u8]) -> bool {
         let store = self.store();
         store
-            .try_id_of(symbol)
+            .try_id_of(Key::of(symbol))
             .map(|id| SeriesId { incarnation: store.incarnation(), id })
             .is_some_and(|series| self.try_write_to(series, time, record))
     }
@@ -184,10 +184,11 @@ impl LaneWriter {
     pub fn resolve(&mut self, key: Key) -> Result<SeriesId> {
         self.owner()?;
         let store = self.store();
-        let short = key.group.is_empty().then(|| store.try_id_of(key.symbol)).flatten();
-        match short
-            .map_or_else(|| store.find(key).map(|at| at.map(SeriesAt::id)), |id| Ok(Some(id)))?
-        {
+        let found = match store.try_id_of(key) {
+            None => store.find(key)?.map(SeriesAt::id),
+            found => found,
+        };
+        match found {
             Some(id) if self.appender.number(id).is_some() => {
                 Ok(SeriesId { incarnation: store.incarnation(), id })
             }

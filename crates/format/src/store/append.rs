@@ -5,10 +5,10 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::{DEDUP_RESET, SeriesAt, WritableStore};
 use crate::layout::{JOURNAL_PREFIX, header, series};
-use crate::protocol::{Entry, Journal, Ring, Slot};
+use crate::protocol::{Entry, Journal, Laps, Ring, Slot};
 use crate::region::Pinned;
 use crate::spec::{entry_width, slot_width};
-use crate::sync::less_likely;
+use crate::sync::{less_likely, with_constant_size};
 use crate::{Result, limits};
 
 /// Writes one lane, and the series that it has claimed.
@@ -19,11 +19,13 @@ pub struct Appender {
     /// Keeps every pinned word mapped.
     store: Arc<WritableStore>,
     journal: Pinned,
-    journal_mask: u32,
+    /// The part of the journal after its entries.
+    journal_numbers: Pinned,
+    laps: Laps,
     slots: u32,
     record_size: usize,
-    /// The same if there are two slots, and otherwise a size that no slice has: two tests in one.
-    pair_record_size: usize,
+    /// The same if a series has a lone slot, and otherwise a size that no slice has: two tests in one.
+    lone_record_size: usize,
     /// By series id.
     claimed: Vec<Claimed>,
 }
@@ -40,14 +42,16 @@ impl Appender {
     /// a lane or a series.
     pub fn new(store: Arc<WritableStore>, index: usize) -> Result<Self> {
         store.add_lanes(index + 1)?;
-        let (offset, len) = (store.lane(index)?.offset, store.journal_len());
-        store.region.populate(offset..offset + len, true);
+        let (lane, len) = (store.lane(index)?, store.journal_len());
+        store.region.populate(lane.offset..lane.offset + len, true);
+        let journal = lane.of(&store);
         Ok(Self {
-            journal: Pinned::new(store.region.words(offset, len)?),
-            journal_mask: store.spec.journal_ticks - 1,
+            journal: Pinned::new(store.region.words(lane.offset, len)?),
+            journal_numbers: Pinned::new(journal.numbers),
+            laps: journal.laps,
             slots: store.spec.slots(),
             record_size: store.spec.schema.size(),
-            pair_record_size: if store.spec.slots() == 2 {
+            lone_record_size: if store.spec.slots() == 1 {
                 store.spec.schema.size()
             } else {
                 usize::MAX
@@ -87,9 +91,13 @@ impl Appender {
     /// series is this lane's and the record has the schema's size.
     #[inline(always)]
     pub fn append(&mut self, id: u32, time: Option<i64>, record: &[u8]) -> bool {
-        // The same call twice: the compiler makes a shorter one for the default of two slots.
-        if self.pair_record_size == record.len() {
-            return self.append_among(2, id, time, record);
+        // The same call twice: the compiler makes a shorter one for the default of a lone slot.
+        if self.lone_record_size == record.len() {
+            return with_constant_size(
+                record.len(),
+                #[inline(always)]
+                |size| self.append_among(1, id, time, &record[..size]),
+            );
         }
         less_likely();
         self.record_size == record.len() && self.append_among(self.slots, id, time, record)
@@ -146,15 +154,15 @@ impl Appender {
     #[inline(always)]
     fn journal(&self, record_size: usize) -> Journal<'_> {
         debug_assert_eq!(record_size, self.record_size);
-        let width = entry_width(record_size);
+        let (len, width) = (self.laps.len(), entry_width(record_size));
         // SAFETY: `new` pinned the prefix and this many entries, in the region of `self.store`.
-        let words = unsafe {
-            self.journal.words(JOURNAL_PREFIX + (self.journal_mask as usize + 1) * width)
-        };
+        let words = unsafe { self.journal.words(JOURNAL_PREFIX + len * width) };
         Journal {
             prepared: &words[0],
-            words: &words[JOURNAL_PREFIX..],
-            mask: self.journal_mask,
+            entries: &words[JOURNAL_PREFIX..],
+            // SAFETY: they follow the entries, in a journal that `Store::lane` found to be mapped.
+            numbers: unsafe { self.journal_numbers.words(len) },
+            laps: self.laps,
             width,
         }
     }

@@ -11,25 +11,27 @@ use crate::sync::{load_bytes, padded_word};
 use crate::{Result, limits};
 
 impl Store {
-    /// Whether the series has this key, given that its symbol has this length.
-    #[inline]
-    pub(super) fn has_key(&self, words: &[AtomicU64], at: SeriesAt, key: Key) -> bool {
-        let stored = words.get(self.key_range(at, key.symbol.len()));
-        stored.is_some_and(|stored| {
-            let (symbol, group) = stored.split_at(key.symbol.len().div_ceil(8));
-            holds(symbol, key.symbol.as_bytes()) && holds(group, key.group)
-        })
+    /// Whether the series at `offset` has this symbol and, unless `key` has none, this group.
+    #[inline(always)]
+    pub(super) fn has_key(&self, words: &[AtomicU64], offset: usize, key: Key) -> bool {
+        let len = key.symbol.len();
+        let identity = words.get(offset.wrapping_sub(series::IDENTITY));
+        identity.is_some_and(|word| Identity::unpack(word.load(Relaxed)).symbol_len == len)
+            && words.get(self.key_range(offset, len)).is_some_and(|stored| {
+                let (symbol, group) = stored.split_at(len.div_ceil(8));
+                holds(symbol, key.symbol.as_bytes()) && holds(group, key.group)
+            })
     }
 
     /// Whether the series is one of this packed group.
     #[inline]
     pub fn is_in_group(&self, at: SeriesAt, group: &[u8]) -> bool {
-        self.has_key(self.region.known(), at, Key { symbol: "", group })
+        self.region.known().get(self.key_range(at.offset, 0)).is_some_and(|own| holds(own, group))
     }
 
     #[inline(always)]
-    fn key_range(&self, at: SeriesAt, symbol_len: usize) -> Range<usize> {
-        let end = at.offset - series::PREFIX;
+    fn key_range(&self, offset: usize, symbol_len: usize) -> Range<usize> {
+        let end = offset.wrapping_sub(series::PREFIX);
         end.wrapping_sub(symbol_len.div_ceil(8) + self.grouping.size().div_ceil(8))..end
     }
 
@@ -39,7 +41,7 @@ impl Store {
         at: SeriesAt,
         symbol_len: usize,
     ) -> Result<(&[AtomicU64], &[AtomicU64])> {
-        let words = self.region.known().get(self.key_range(at, symbol_len));
+        let words = self.region.known().get(self.key_range(at.offset, symbol_len));
         Ok(words
             .ok_or_else(|| self.damaged("a key lies outside it"))?
             .split_at(symbol_len.div_ceil(8)))

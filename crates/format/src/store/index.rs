@@ -4,6 +4,7 @@
 //! needs no look at the series. That of any other key is a hash, and the whole key is compared.
 
 use std::hint::select_unpredictable;
+use std::num::NonZeroU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicU64, fence};
 
@@ -37,6 +38,18 @@ fn short_fingerprint(symbol: &[u8]) -> Option<u64> {
     Some(u64::from(low) | u64::from(high | len as u32) << 32)
 }
 
+/// The fingerprint of a key, if no other key can have it.
+#[inline(always)]
+fn exact_fingerprint(key: Key) -> Option<u64> {
+    if key.group.is_empty() { short_fingerprint(key.symbol.as_bytes()) } else { None }
+}
+
+/// One less than the words of `table`, a word of the header.
+#[inline(always)]
+fn last_word(table: u64) -> usize {
+    (u64::MAX >> (table & 63)) as usize
+}
+
 impl Store {
     /// The series with this key.
     #[inline]
@@ -47,19 +60,43 @@ impl Store {
         })
     }
 
-    /// The id of a short symbol's first series. `None` means only that [`Self::find`] is needed.
+    /// The id of the series with this key. `None` means only that [`Self::find`] is needed.
     #[inline(always)]
-    pub fn try_id_of(&self, symbol: &str) -> Option<u32> {
-        Some(self.find_short(self.region.known(), symbol)?.id)
+    pub fn try_id_of(&self, key: Key) -> Option<u32> {
+        Some(self.try_find(self.region.known(), key)?.id)
     }
 
-    /// Looks in the home line of a short symbol, where all but a few are. Which of its buckets
-    /// matches is no branch: a wrong guess would stop the processor from overlapping cache misses.
+    /// Finds nearly every key, with no branch that depends on where it lies: a wrong guess would
+    /// stop the processor from overlapping the cache misses of one look-up with those of the next.
     #[inline(always)]
-    pub(super) fn find_short(&self, words: &[AtomicU64], symbol: &str) -> Option<Bucket> {
-        let fingerprint = short_fingerprint(symbol.as_bytes())?;
+    pub(super) fn try_find(&self, words: &[AtomicU64], key: Key) -> Option<Bucket> {
+        let at_home = exact_fingerprint(key).and_then(|exact| self.match_line(words, exact, 0));
+        at_home.or_else(|| self.find_near_home(key)).map(|packed| Bucket::unpack(packed.get()))
+    }
+
+    #[inline(never)]
+    fn find_near_home(&self, key: Key) -> Option<NonZeroU64> {
+        let (words, fingerprint) = (self.region.known(), self.fingerprint(key));
+        let packed = (0..3).find_map(|line| self.match_line(words, fingerprint, line))?;
+        (exact_fingerprint(key).is_some()
+            || self.has_key(words, Bucket::unpack(packed.get()).offset, key))
+        .then_some(packed)
+    }
+
+    /// The packed bucket with this fingerprint, if it is so many `lines` from home.
+    #[inline(always)]
+    fn match_line(
+        &self,
+        words: &[AtomicU64],
+        fingerprint: u64,
+        lines: usize,
+    ) -> Option<NonZeroU64> {
         let table = acquire(words.get(header::TABLE)?);
-        let start = ((table >> 6) as usize).wrapping_add(self.home(table, fingerprint));
+        let mut start = self.home(table, fingerprint);
+        if lines > 0 {
+            start = start.wrapping_add(lines * LINE) & last_word(table);
+        }
+        let start = start.wrapping_add((table >> 6) as usize);
         let line = words.get(start..start.wrapping_add(LINE))?;
         let keys = [0, 2, 4, 6].map(|word| line[word].load(Relaxed));
         fence(Acquire);
@@ -70,8 +107,7 @@ impl Store {
                 found,
             )
         };
-        let found = pick(pick(pick(pick(0, 0), 1), 2), 3);
-        (found != 0).then(|| Bucket::unpack(found))
+        NonZeroU64::new(pick(pick(pick(pick(0, 0), 1), 2), 3))
     }
 
     /// The word, within `table`, at which the search for a fingerprint begins.
@@ -99,8 +135,7 @@ impl Store {
     /// The words of the table that `table`, a word of the header, describes.
     #[inline(always)]
     pub(super) fn table_words(&self, table: u64) -> Result<&[AtomicU64]> {
-        self.region
-            .words((table >> 6) as usize, ((u64::MAX >> (table & 63)) as usize).saturating_add(1))
+        self.region.words((table >> 6) as usize, last_word(table).saturating_add(1))
     }
 
     #[inline(always)]
@@ -113,9 +148,8 @@ impl Store {
                 &words[(home + step * Bucket::WORDS) & (words.len() - 1)..][..Bucket::WORDS];
             let found = acquire(&bucket[0]);
             if found == fingerprint {
-                let (at, symbol_len) =
-                    self.series_at(Bucket::unpack(bucket[1].load(Relaxed)).offset)?;
-                if symbol_len == key.symbol.len() && self.has_key(self.region.known(), at, key) {
+                let (at, _) = self.series_at(Bucket::unpack(bucket[1].load(Relaxed)).offset)?;
+                if self.has_key(self.region.known(), at.offset, key) {
                     return Ok(Probe::Found(at));
                 }
             } else if found == 0 {

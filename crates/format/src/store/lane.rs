@@ -1,14 +1,14 @@
 //! Reading the journal of a lane, which holds the changes of one writer thread.
 
 use super::Store;
-use crate::layout::{JOURNAL_PREFIX, header};
-use crate::protocol::{Entry, Journal};
+use crate::layout::{JOURNAL_PREFIX, LINE, header};
+use crate::protocol::{Entry, Journal, Laps, tag};
 use crate::spec::entry_width;
 use crate::sync::prefetch;
 use crate::{Result, limits};
 
 /// In place of a series' id, the mark of a journal entry that stands for `reset_dedup`.
-pub const DEDUP_RESET: u64 = u64::MAX;
+pub const DEDUP_RESET: u64 = tag::SERIES;
 
 /// Where a journal lies in the store that returned it.
 #[derive(Clone, Copy, Debug)]
@@ -19,13 +19,10 @@ pub struct Lane {
 impl Lane {
     #[inline(always)]
     fn sized(self, store: &Store, record_size: usize) -> Journal<'_> {
-        let (prefix, words) = store.region.known()[self.offset..].split_at(JOURNAL_PREFIX);
-        Journal {
-            prepared: &prefix[0],
-            words,
-            mask: store.spec.journal_ticks - 1,
-            width: entry_width(record_size),
-        }
+        let (len, width) = (store.spec.journal_ticks, entry_width(record_size));
+        let (prefix, rest) = store.region.known()[self.offset..].split_at(JOURNAL_PREFIX);
+        let (entries, numbers) = rest.split_at(len as usize * width);
+        Journal { prepared: &prefix[0], entries, numbers, laps: Laps::of(len), width }
     }
 
     #[inline(always)]
@@ -57,13 +54,28 @@ impl Lane {
         self.of(store).read(position, record)
     }
 
-    /// As [`Self::read`] for any position. `None` means that it has not been published.
-    #[inline(always)]
+    /// As [`Self::read`], for the position after a published one. `None` means that it has not been
+    /// published itself.
+    #[inline]
     pub fn poll(self, store: &Store, position: u64, record: &mut [u8]) -> Option<Option<Entry>> {
-        let journal = self.sized(store, record.len());
-        // An entry may span two cache lines. Asking for both overlaps their misses.
-        prefetch(&journal.entry(position)[journal.width - 1]);
+        let journal = self.of(store);
         journal.is_published(position).then(|| journal.read(position, record))
+    }
+
+    /// As [`Self::poll`], for a follower that counts the changes of each series: the number is zero.
+    #[inline(always)]
+    pub fn poll_unnumbered(
+        self,
+        store: &Store,
+        position: u64,
+        record: &mut [u8],
+    ) -> Option<Option<Entry>> {
+        let journal = self.sized(store, record.len());
+        if journal.width > LINE {
+            // Asking for both ends at once overlaps their misses.
+            prefetch(&journal.entry(position)[journal.width - 1]);
+        }
+        journal.is_published(position).then(|| journal.read_unnumbered(position, record))
     }
 }
 

@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicU64, Ordering, fence};
 
 use crossbeam_utils::Backoff;
 
-use super::{RawTicks, Store};
+use super::{Key, RawTicks, Store};
 use crate::layout::{Bucket, header, series};
-use crate::protocol::{Ring, Slot, acquire};
+use crate::protocol::{PREFIX, Ring, Slot, acquire, stamp};
 use crate::spec::slot_width;
-use crate::sync::less_likely;
+use crate::sync::{less_likely, with_constant_size};
 use crate::{Error, Result};
 
 /// Where a series lies in the store that returned it. It stays valid as the file grows.
@@ -36,6 +36,14 @@ pub struct Newest {
     pub time: Option<i64>,
 }
 
+impl Newest {
+    /// The words before its record, as a slot has them.
+    #[inline(always)]
+    pub(super) fn prefix(self) -> [u64; PREFIX] {
+        [stamp(self.number, self.time.is_none()), self.time.unwrap_or(0) as u64]
+    }
+}
+
 /// Attempts at a read. A writer would have to lap the reader in every one.
 const ATTEMPTS: u32 = 4096;
 /// Slots copied over all attempts, which bounds the time that a deep series takes to fail.
@@ -60,7 +68,7 @@ impl Store {
     /// The number of the last change to a series.
     #[inline]
     pub fn newest_number(&self, at: SeriesAt) -> u64 {
-        self.ring(at, self.spec.schema.size()).newest()
+        self.ring(at, self.spec.schema.size()).shown()
     }
 
     /// One attempt at [`Self::latest`]. `None` means that the writer got in the way, or that `at`
@@ -70,12 +78,12 @@ impl Store {
         at.try_latest(self.region.known(), record)
     }
 
-    /// One attempt at the newest tick of a short symbol, in a live file without groups. `None`
+    /// One attempt at the newest tick of a symbol, in a live file without groups. `None`
     /// means only that the caller must go the long way, through [`Self::find`].
     #[inline(always)]
     pub fn try_latest_of(&self, symbol: &str, record: &mut [u8]) -> Option<Newest> {
         let words = self.region.known();
-        let Bucket { offset, id } = self.find_short(words, symbol)?;
+        let Bucket { offset, id } = self.try_find(words, Key::of(symbol))?;
         SeriesAt { offset, id, slots: self.plain_slots }.try_latest(words, record)
     }
 
@@ -89,42 +97,49 @@ impl Store {
     ) -> Result<()> {
         let words = self.region.known();
         for (at, row) in series.iter().zip(ticks.extend(series.len(), record_size)) {
-            if at.slots == 2
-                && let Some(pair) = (SeriesAt { slots: 2, ..*at }).ring(words, record_size)
-                && try_newest_slot(pair, row)
+            if at.slots == 1
+                && let Some(lone) = (SeriesAt { slots: 1, ..*at }).ring(words, record_size)
+                && lone.read_slot(lone.newest(), row) != Slot::Overwritten
             {
                 continue;
             }
-            self.newest_slot(at, row)?;
+            self.latest_row(*at, row)?;
         }
         Ok(())
     }
 
+    /// As [`Self::latest`], into a row of [`RawTicks`].
     #[inline(never)]
-    fn newest_slot(&self, at: &SeriesAt, row: &mut [u64]) -> Result<()> {
-        let ring = self.ring(*at, self.spec.schema.size());
-        if try_newest_slot(ring, row) {
-            return Ok(());
-        }
-        self.retry(*at, 1, || try_newest_slot(ring, row).then_some(()))
+    fn latest_row(&self, at: SeriesAt, row: &mut [u64]) -> Result<Newest> {
+        let (prefix, record) = row.split_at_mut(PREFIX);
+        let newest = self.latest(at, bytemuck::must_cast_slice_mut(record))?;
+        prefix.copy_from_slice(&newest.prefix());
+        Ok(newest)
     }
 
-    /// Copies the newest record of a series into `record`, which has the schema's size.
+    /// Copies the newest record of a series into `record`, or as much of it as fits.
     #[inline]
     pub fn latest(&self, at: SeriesAt, record: &mut [u8]) -> Result<Newest> {
-        match self.try_latest(at, record) {
+        let ring = self.ring(at, self.spec.schema.size());
+        match try_latest(ring, record) {
             Some(newest) => Ok(newest),
-            None => self.retry(at, 1, || self.try_latest(at, record)),
+            None => self.retry(at, 1, || {
+                self.stand_in(at, ring, record).or_else(|| try_latest(ring, record))
+            }),
         }
+    }
+
+    /// The spare version of a lone slot, if some lane is writing it or has just done so.
+    fn stand_in(&self, at: SeriesAt, ring: Ring, record: &mut [u8]) -> Option<Newest> {
+        let lanes = if at.slots == 1 { self.lane_count() } else { 0 };
+        let entry = (0..lanes)
+            .find_map(|lane| self.lane(lane).ok()?.of(self).stand_in(ring, at.id.into(), record))?;
+        Some(Newest { number: entry.number, time: (!entry.cleared).then_some(entry.time) })
     }
 
     /// Whether a series holds any tick.
     pub fn has_ticks(&self, at: SeriesAt) -> Result<bool> {
-        let ring = self.ring(at, self.spec.schema.size());
-        self.retry(at, 1, || match ring.read(ring.newest(), &mut []) {
-            Slot::Overwritten => None,
-            slot => Some(slot != Slot::Nothing),
-        })
+        Ok(self.latest(at, &mut [])?.time.is_some())
     }
 
     /// Adds the last `count` ticks of a series to `ticks`, oldest first, and returns the number of
@@ -138,6 +153,13 @@ impl Store {
         ticks: &mut RawTicks,
     ) -> Result<u64> {
         let count = count.min(self.spec.num_ticks).min(at.slots).into();
+        if count == 1 {
+            let newest = self.latest_row(at, ticks.row(ticks.len(), record_size))?;
+            if newest.time.is_some() {
+                ticks.keep_next();
+            }
+            return Ok(newest.number);
+        }
         match self.try_last_n(at, count, record_size, ticks) {
             Some(number) => Ok(number),
             None => self.retry(at, count, || self.try_last_n(at, count, record_size, ticks)),
@@ -153,7 +175,7 @@ impl Store {
         ticks: &mut RawTicks,
     ) -> Option<u64> {
         let ring = self.ring(at, record_size);
-        let newest = ring.newest();
+        let newest = ring.shown();
         let start = ticks.len();
         // Oldest first: those are the slots that the writer will reach first.
         for number in newest.saturating_sub(count) + 1..newest + 1 {
@@ -213,9 +235,15 @@ impl SeriesAt {
 
     #[inline(always)]
     fn try_latest(self, words: &[AtomicU64], record: &mut [u8]) -> Option<Newest> {
-        // The same call twice: the compiler makes a shorter one for the default of two slots.
-        if self.slots == 2 {
-            return try_latest(Self { slots: 2, ..self }.ring(words, record.len())?, record);
+        // The same call twice: the compiler makes a shorter one for the default of a lone slot.
+        if self.slots == 1 {
+            return with_constant_size(
+                record.len(),
+                #[inline(always)]
+                |size| {
+                    try_latest(Self { slots: 1, ..self }.ring(words, size)?, &mut record[..size])
+                },
+            );
         }
         less_likely();
         try_latest(self.ring(words, record.len())?, record)
@@ -224,15 +252,10 @@ impl SeriesAt {
 
 #[inline(always)]
 fn try_latest(ring: Ring, record: &mut [u8]) -> Option<Newest> {
-    let number = ring.newest();
-    match ring.read(number, record) {
+    let (number, slot) = ring.read_newest(record);
+    match slot {
         Slot::Tick { time } => Some(Newest { number, time: Some(time) }),
         Slot::Nothing => Some(Newest { number, time: None }),
         Slot::Overwritten => None,
     }
-}
-
-#[inline(always)]
-fn try_newest_slot(ring: Ring, row: &mut [u64]) -> bool {
-    !matches!(ring.read_slot(ring.newest(), row), Slot::Overwritten)
 }

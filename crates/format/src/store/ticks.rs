@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Newest;
-use crate::protocol::{SLOT_PREFIX, stamp, unstamp};
+use crate::protocol::{PREFIX, unstamp};
 use crate::spec::slot_width;
 
 /// A tick whose record is still bytes.
@@ -61,7 +61,7 @@ impl RawTicks {
     pub fn get_sized(&self, index: usize, record_size: usize) -> RawTick<'_> {
         let width = slot_width(record_size);
         let words = &self.words[index * width..][..width];
-        let record = &bytemuck::must_cast_slice(&words[SLOT_PREFIX..])[..record_size];
+        let record = &bytemuck::must_cast_slice(&words[PREFIX..])[..record_size];
         RawTick { number: unstamp(words[0]).0, time: words[1] as i64, record }
     }
 
@@ -86,11 +86,8 @@ impl RawTicks {
     /// Overwrites row `index`, or adds it if it is the next. With no time it becomes a mark.
     #[inline]
     pub fn set(&mut self, index: usize, newest: Newest, record: &[u8]) {
-        let (prefix, rest) = self.row(index, self.record_size).split_at_mut(SLOT_PREFIX);
-        prefix.copy_from_slice(&[
-            stamp(newest.number, newest.time.is_none()),
-            newest.time.unwrap_or(0) as u64,
-        ]);
+        let (prefix, rest) = self.row(index, self.record_size).split_at_mut(PREFIX);
+        prefix.copy_from_slice(&newest.prefix());
         bytemuck::must_cast_slice_mut(rest)[..record.len()].copy_from_slice(record);
         self.len = self.len.max(index + 1);
     }
