@@ -293,3 +293,12 @@ def test_an_absent_service_is_named_with_the_cause(shell, scheme, command):
         url = f"{scheme}://127.0.0.1:{closed.getsockname()[1]}/t"
         error = shell.fails(f"{command} {url} --option retries=1 --option retry_wait=10ms").splitlines()[-1]
     assert url in error and "refused" in error
+
+
+def test_a_mirror_refuses_options_that_it_would_not_keep(shell, broker):
+    publish_three(shell, broker)
+    assert "group_by" in shell.fails(f"write m --from {broker.url} --count 1 --group-by bid")
+    shell.run(f"write m --from {broker.url} --count 1 --num-ticks 2")
+    assert "num_ticks" in shell.fails(f"write m --from {broker.url} --count 1 --num-ticks 5")
+    shell.run(f"write m --from {broker.url} --count 2")
+    assert shell.rows("m") == shell.rows("s")

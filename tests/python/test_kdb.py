@@ -50,6 +50,9 @@ class Server(aiokdb.server.ServerContext):
             raise RuntimeError(self.failure)
         if not self.updates:
             return aiokdb.kj(0)
+        self.hang_up = functools.partial(
+            asyncio.get_running_loop().call_soon_threadsafe, connection.writer.transport.abort
+        )
         for update in self.updates:
             asyncio.get_running_loop().call_soon(connection.writer.write, update)
         return aiokdb.d9(
@@ -190,3 +193,19 @@ def test_a_time_of_day_with_no_date_is_the_nearest_such_time(shell, server):
     ]
     shell.run(f"write m --from {server.url}/trade --count 1")
     assert ticksnap.read_snapshot("m").to_polars()["TICK_TIME"][0] == then
+
+
+def test_a_lost_tickerplant_is_a_gap_until_it_is_back(shell, server, monkeypatch):
+    update = ["upd", "trade", pl.DataFrame({"sym": ["A"], "x": [1]})]
+    server.updates = [kola.serialize_as_ipc_bytes6("async", False, update)]
+    server.password = "secret"
+    monkeypatch.setenv("SECRET", "secret")
+    flags = "--option user=feed --option password.env=SECRET --option retry_wait=10ms --option retries=999"
+    shell.start(f"write m --from {server.url}/trade {flags}")
+    reader = ticksnap.Reader("m", wait=60)
+    shell.until(lambda: reader.status().feed == "live")
+    server.password = "another"
+    server.hang_up()
+    shell.until(lambda: reader.status().feed == "gap")
+    server.password = "secret"
+    shell.until(lambda: reader.status().feed == "live")

@@ -22,7 +22,7 @@ mod text;
 
 pub use error::{Error, Result};
 pub use input::{Input, Purpose};
-pub use load::{LoadOptions, Loaded, Observer, Progress, describe, load};
+pub use load::{DESCRIBED_BAD_ROWS, LoadOptions, Loaded, Observer, Progress, describe, load};
 pub use options::{DateOrder, DecimalMark, InputFormat, ReadOptions, TimeFormat};
 pub use output::{JsonRows, Output, OutputFormat, TextColumn, printable};
 pub use plan::{Batch, Plan};

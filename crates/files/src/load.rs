@@ -13,7 +13,7 @@ use crate::survivors::Survivors;
 use crate::{Batch, Error, Input, Plan, ReadOptions, Result, Source};
 
 /// Bad rows that are described, of those that are skipped.
-const DESCRIBED_BAD_ROWS: u64 = 5;
+pub const DESCRIBED_BAD_ROWS: u64 = 5;
 
 /// How files are loaded.
 #[derive(Clone, Debug, Default)]
@@ -290,19 +290,15 @@ impl Run<'_> {
         }
         self.loaded.read += batch.rows.num_rows() as u64 + batch.filtered;
         self.loaded.filtered += batch.filtered;
-        let mut start = 0;
-        for misfit in &batch.misfits {
-            if self.store(&prepared, start..misfit.row)?.is_break() {
+        for (rows, misfit) in batch.runs(prepared.rows()) {
+            if self.store(&prepared, rows)?.is_break() {
                 return Ok(ControlFlow::Break(()));
             }
-            self.refuse(&batch, misfit)?;
-            start = misfit.row + 1;
+            if let Some(misfit) = misfit {
+                self.refuse(&batch, misfit)?;
+            }
         }
-        Ok(if self.store(&prepared, start..prepared.rows())?.is_break() {
-            ControlFlow::Break(())
-        } else {
-            self.carry_on()
-        })
+        Ok(self.carry_on())
     }
 
     fn go_live(&mut self) -> Result<()> {

@@ -1,5 +1,6 @@
 //! How each column of the input becomes a column of a batch.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
@@ -27,6 +28,13 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// The good rows among its first `rows`, in runs. Each comes with the bad row that ends it.
+    pub fn runs(&self, rows: usize) -> impl Iterator<Item = (Range<usize>, Option<&Misfit>)> {
+        let starts = [0].into_iter().chain(self.misfits.iter().map(|misfit| misfit.row + 1));
+        let ends = self.misfits.iter().map(Some).chain([None]);
+        starts.zip(ends).map(move |(start, end)| (start..end.map_or(rows, |end| end.row), end))
+    }
+
     /// The error for one of its rows.
     pub fn error(&self, misfit: &Misfit) -> Error {
         Error::Row { place: self.origin.place(misfit.row), reason: misfit.to_string() }

@@ -118,7 +118,7 @@ impl Survivors {
                         *places.entry(symbol.into()).or_insert(tallies.len() - 1)
                     });
                     let Tally { count, last_rows } = &mut tallies[place].1;
-                    *count += 1 + u64::from(left_out);
+                    *count += 1 + u64::from(left_out.unwrap_or(0));
                     if last_rows.len() == num_ticks as usize {
                         last_rows.pop_front();
                     }

@@ -68,7 +68,8 @@ impl Spec {
     /// The default options.
     pub fn new(schema: Schema) -> Self {
         const JOURNAL_BYTES: usize = 16 << 20;
-        let journal_ticks = (JOURNAL_BYTES / 8 / (entry_width(schema.size()) + 1)).clamp(64, 1 << 16);
+        let journal_ticks =
+            (JOURNAL_BYTES / 8 / (entry_width(schema.size()) + 1)).clamp(64, 1 << 16);
         Self {
             schema,
             num_ticks: 1,

@@ -116,7 +116,7 @@ impl<R: Record> Cut<R> {
         catalog: &mut Arc<Catalog>,
         depth: u32,
     ) -> Result<()> {
-        self.refill(store, catalog, |cut, catalog| {
+        self.refill(store, catalog, depth, |cut, catalog, depth| {
             cut.scan_while(store, catalog, depth, |_| true).map(drop)
         })
     }
@@ -128,9 +128,7 @@ impl<R: Record> Cut<R> {
         catalog: &mut Arc<Catalog>,
         depth: u32,
     ) -> Result<()> {
-        self.refill(store, catalog, |cut, catalog| {
-            // Copying new keys is slow, so most of it is done before the journals are watched.
-            Catalog::update(catalog, store)?;
+        self.refill(store, catalog, depth, |cut, catalog, depth| {
             for _ in 0..ATTEMPTS {
                 if cut.try_cut(store, catalog, depth)? {
                     return Ok(());
@@ -145,12 +143,17 @@ impl<R: Record> Cut<R> {
         &mut self,
         store: &Store,
         catalog: &mut Arc<Catalog>,
-        fill: impl FnOnce(&mut Self, &mut Arc<Catalog>) -> Result<()>,
+        depth: u32,
+        fill: impl FnOnce(&mut Self, &mut Arc<Catalog>, u32) -> Result<()>,
     ) -> Result<()> {
         // Letting go of the catalog spares it a copy if it has to grow.
         (self.catalog, self.cursor) = (Arc::default(), None);
         self.schema = store.spec().schema.clone();
-        fill(self, catalog)?;
+        let depth = depth.min(store.spec().num_ticks);
+        // What is slow is done before the journals are watched.
+        Catalog::update(catalog, store)?;
+        self.rows.make_room(store, catalog.series(), depth);
+        fill(self, catalog, depth)?;
         self.catalog = catalog.clone();
         Ok(())
     }
@@ -165,8 +168,7 @@ impl<R: Record> Cut<R> {
     ) -> Result<bool> {
         Catalog::update(catalog, store)?;
         let (series, size) = (catalog.series(), R::size(&self.schema));
-        let depth = depth.min(store.spec().num_ticks);
-        self.rows.reset(size, depth, series.len());
+        self.rows.reset(depth);
         for series in series.chunks(STRIDE.div_ceil(depth.max(1) as usize)) {
             self.rows.scan(store, series, size)?;
             if !carry_on(catalog) {

@@ -14,9 +14,16 @@ pub(crate) struct Rows {
 }
 
 impl Rows {
-    pub fn reset(&mut self, record_size: usize, depth: u32, series: usize) {
-        self.ticks.reset(record_size);
-        self.ticks.reserve(series);
+    /// Makes room for what `series` hold now, which spares a deep cut from being moved as it grows.
+    pub fn make_room(&mut self, store: &Store, series: &[SeriesAt], depth: u32) {
+        let rows =
+            |&at| store.newest_number(at).clamp(1, at.slots().min(depth).max(1).into()) as usize;
+        self.ticks.reset(store.spec().schema.size());
+        self.ticks.reserve(if depth > 1 { series.iter().map(rows).sum() } else { series.len() });
+    }
+
+    pub fn reset(&mut self, depth: u32) {
+        self.ticks.truncate(0);
         self.spans.clear();
         self.depth = depth as usize;
     }

@@ -178,12 +178,16 @@ impl Join {
             .as_ref()
             .map(|_| self.stored.num_rows() as u32 - 1);
 
-        let mut found = vec![Range::default()];
-        let mut codes = symbols.codes(input.num_rows(), 0, |_, symbol| {
-            self.symbols.get(symbol).map_or(0, |series| {
-                found.push(series.clone());
-                found.len() as u32 - 1
-            })
+        // Place 0 is for the symbols that the snapshot does not have.
+        let (mut found, mut places) = (vec![Range::default()], Vec::new());
+        let mut codes = Vec::with_capacity(input.num_rows());
+        symbols.for_each_code(0..input.num_rows(), |row, code| {
+            if code == Some(places.len() as u32) {
+                let series = symbols.get(row).and_then(|symbol| self.symbols.get(symbol));
+                places.push(series.map_or(0, |_| found.len() as u32));
+                found.extend(series.cloned());
+            }
+            codes.push(code.map_or(0, |code| places[code as usize]));
         });
         if keys.is_empty() && as_of.is_none() {
             let only_row = |series: &Range<u32>| match &self.series

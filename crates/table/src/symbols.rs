@@ -90,7 +90,12 @@ impl Symbols {
     #[inline(always)]
     pub fn get(&self, row: usize) -> Option<&str> {
         let index = self.keys.as_ref().map_or(row, |keys| keys[row]);
-        self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)).then(|| self.texts.get(index))
+        self.is_valid(row).then(|| self.texts.get(index))
+    }
+
+    #[inline(always)]
+    fn is_valid(&self, row: usize) -> bool {
+        self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row))
     }
 
     /// Whether any row is null.
@@ -112,37 +117,31 @@ impl Symbols {
         (0..self.texts.len()).any(|index| self.texts.get(index).as_bytes().contains(&0))
     }
 
-    /// Gives each of `rows` the code of its text. `code_of` is asked once for each distinct text,
-    /// in order of first appearance. A null gets `null`.
-    pub(crate) fn codes(
+    /// Calls `take` with each of `rows` and the code of its text, unless that is null. Codes count
+    /// from zero, in the order in which the texts are met.
+    #[inline]
+    pub(crate) fn for_each_code(
         &self,
-        rows: usize,
-        null: u32,
-        mut code_of: impl FnMut(usize, &str) -> u32,
-    ) -> Vec<u32> {
+        rows: impl Iterator<Item = usize>,
+        mut take: impl FnMut(usize, Option<u32>),
+    ) {
         const UNKNOWN: u32 = u32::MAX;
         let mut known = Known::default();
-        let mut codes: Vec<u32> = match (&self.keys, &self.nulls) {
-            (Some(keys), None) => {
-                let mut by_key = vec![UNKNOWN; self.texts.len()];
-                let code = |(row, &key): (usize, &usize)| {
-                    if by_key[key] == UNKNOWN {
-                        by_key[key] = known.code(self.texts.get(key), |text| code_of(row, text));
+        let mut by_key = vec![UNKNOWN; if self.keys.is_some() { self.texts.len() } else { 0 }];
+        for row in rows {
+            let code = match (self.packed(row), &self.keys) {
+                (Some(packed), _) => Some(known.code_of_short(packed)),
+                (None, None) => self.get(row).map(|text| known.code(text)),
+                (None, Some(keys)) => self.is_valid(row).then(|| {
+                    let code = &mut by_key[keys[row]];
+                    if *code == UNKNOWN {
+                        *code = known.code(self.texts.get(keys[row]));
                     }
-                    by_key[key]
-                };
-                keys.iter().enumerate().map(code).collect()
-            }
-            _ => Vec::with_capacity(rows),
-        };
-        let rest = codes.len()..rows;
-        codes.extend(rest.map(|row| match self.packed(row) {
-            Some(packed) => {
-                *known.short.entry(packed).or_insert_with(|| code_of(row, self.texts.get(row)))
-            }
-            None => self.get(row).map_or(null, |text| known.code(text, |text| code_of(row, text))),
-        }));
-        codes
+                    *code
+                }),
+            };
+            take(row, code);
+        }
     }
 
     /// What [`pack`] would give for a row, taken from the buffers with no branch on its length.
@@ -191,11 +190,27 @@ impl Default for Known<'_> {
 }
 
 impl<'a> Known<'a> {
+    fn next_code(&self) -> u32 {
+        (self.short.len() + self.long.len()) as u32
+    }
+
+    #[inline(always)]
+    fn code_of_short(&mut self, packed: u64) -> u32 {
+        self.short.get(&packed).copied().unwrap_or_else(|| self.add_short(packed))
+    }
+
+    #[cold]
+    fn add_short(&mut self, packed: u64) -> u32 {
+        let code = self.next_code();
+        *self.short.entry(packed).or_insert(code)
+    }
+
     #[inline]
-    fn code(&mut self, text: &'a str, code_of: impl FnOnce(&str) -> u32) -> u32 {
+    fn code(&mut self, text: &'a str) -> u32 {
+        let next = self.next_code();
         match pack(text) {
-            Some(packed) => *self.short.entry(packed).or_insert_with(|| code_of(text)),
-            None => *self.long.entry(text).or_insert_with(|| code_of(text)),
+            Some(packed) => self.code_of_short(packed),
+            None => *self.long.entry(text).or_insert(next),
         }
     }
 }

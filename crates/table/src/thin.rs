@@ -4,38 +4,46 @@ use crate::Symbols;
 
 /// The rows worth writing.
 pub struct Thinned {
-    /// Series in order of first appearance, and the rows of each in order.
+    /// Symbols in order of first appearance, and the rows of each in order.
     pub rows: Vec<u32>,
-    /// For each of `rows`, how many rows of its series were left out just before it.
-    pub left_out: Vec<u32>,
+    /// For the first of `rows` of each symbol, how many rows before it were left out.
+    pub left_out: Vec<Option<u32>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    count: u32,
+    first_row: u32,
 }
 
 /// The last `num_ticks` of `rows` for each symbol, none of which is null.
 pub fn thin(symbols: &Symbols, rows: usize, num_ticks: u32) -> Thinned {
-    let mut distinct = 0;
-    let codes = symbols.codes(rows, 0, |_, _| {
-        distinct += 1;
-        distinct - 1
-    });
-    let mut counts = vec![0u32; distinct as usize];
-    codes.iter().for_each(|&code| counts[code as usize] += 1);
-
-    let (mut left_out, mut gaps) = (Vec::new(), Vec::with_capacity(counts.len()));
-    for count in counts {
-        let (start, kept) = (left_out.len(), count.min(num_ticks));
-        left_out.resize(start + kept as usize, 0);
-        left_out[start] = count - kept;
-        gaps.push(start as u32..start as u32 + kept);
-    }
-    let (mut kept, mut missing) = (vec![0; left_out.len()], left_out.len());
-    for (row, &code) in codes.iter().enumerate().rev() {
-        if let Some(place) = gaps[code as usize].next_back() {
-            kept[place as usize] = row as u32;
-            missing -= 1;
-            if missing == 0 {
-                break;
-            }
+    let (mut tallies, mut kept) = (Vec::<Tally>::new(), Vec::new());
+    symbols.for_each_code((0..rows).rev(), |row, code| {
+        let code = code.unwrap_or(0) as usize;
+        if code == tallies.len() {
+            tallies.push(Tally::default());
         }
+        let tally = &mut tallies[code];
+        *tally = Tally { count: tally.count + 1, first_row: row as u32 };
+        if tally.count <= num_ticks {
+            kept.push((code as u32, row as u32));
+        }
+    });
+
+    let mut order: Vec<usize> = (0..tallies.len()).collect();
+    order.sort_unstable_by_key(|&code| tallies[code].first_row);
+    let mut thinned = Thinned { rows: vec![0; kept.len()], left_out: vec![None; kept.len()] };
+    let (mut ends, mut end) = (vec![0; tallies.len()], 0);
+    for code in order {
+        let count = tallies[code].count;
+        thinned.left_out[end] = Some(count.saturating_sub(num_ticks));
+        end += count.min(num_ticks) as usize;
+        ends[code] = end;
     }
-    Thinned { rows: kept, left_out }
+    for (code, row) in kept {
+        ends[code as usize] -= 1;
+        thinned.rows[ends[code as usize]] = row;
+    }
+    thinned
 }

@@ -1,8 +1,11 @@
 //! The cells of any Arrow column as values, for the conversions that are not plain copies.
 
+use std::ops::Range;
+
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_array::{Array, ArrayRef};
+use arrow_array::{Array, ArrayRef, LargeBinaryArray, LargeStringArray};
+use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::{DataType, TimeUnit};
 use ticksnap::{Fixed, Value};
@@ -13,9 +16,26 @@ pub(crate) const DAY: i64 = 86_400_000_000_000;
 
 /// A column, in the widest Arrow type of its kind.
 pub struct Values {
-    column: ArrayRef,
-    /// The items of a column of lists.
-    items: Option<Box<Values>>,
+    cells: Cells,
+    nulls: Option<NullBuffer>,
+}
+
+enum Cells {
+    Null,
+    Bool(BooleanBuffer),
+    Int(ScalarBuffer<i64>),
+    UInt(ScalarBuffer<u64>),
+    Float(ScalarBuffer<f64>),
+    Timestamp(ScalarBuffer<i64>),
+    Date(ScalarBuffer<i32>),
+    Decimal(ScalarBuffer<i128>, u8),
+    Text(LargeStringArray),
+    Bytes(LargeBinaryArray),
+    List(OffsetBuffer<i64>, Box<Values>),
+}
+
+fn numbers<T: ArrowPrimitiveType>(column: &ArrayRef) -> ScalarBuffer<T::Native> {
+    column.as_primitive::<T>().values().clone()
 }
 
 impl Values {
@@ -41,41 +61,50 @@ impl Values {
             _ => cast_with_options(column, &widest, &strict)
                 .map_err(|error| refuse(error.to_string()))?,
         };
-        let items =
-            column.as_list_opt::<i64>().map(|list| Self::new(name, list.values()).map(Box::new));
-        Ok(Self { items: items.transpose()?, column })
+        let cells = match widest {
+            DataType::Boolean => Cells::Bool(column.as_boolean().values().clone()),
+            DataType::Int64 => Cells::Int(numbers::<Int64Type>(&column)),
+            DataType::UInt64 => Cells::UInt(numbers::<UInt64Type>(&column)),
+            DataType::Float64 => Cells::Float(numbers::<Float64Type>(&column)),
+            DataType::Timestamp(..) => {
+                Cells::Timestamp(numbers::<TimestampNanosecondType>(&column))
+            }
+            DataType::Date32 => Cells::Date(numbers::<Date32Type>(&column)),
+            DataType::Decimal128(_, scale) => {
+                Cells::Decimal(numbers::<Decimal128Type>(&column), scale as u8)
+            }
+            DataType::LargeUtf8 => Cells::Text(column.as_string().clone()),
+            DataType::LargeBinary => Cells::Bytes(column.as_binary().clone()),
+            DataType::LargeList(_) => {
+                let list = column.as_list();
+                Cells::List(list.offsets().clone(), Self::new(name, list.values())?.into())
+            }
+            _ => Cells::Null,
+        };
+        Ok(Self { cells, nulls: column.nulls().filter(|nulls| nulls.null_count() > 0).cloned() })
     }
 
     /// The value in `row`.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, row: usize) -> Value<'_> {
-        let column = &self.column;
-        match column.data_type() {
-            _ if column.is_null(row) => Value::Null,
-            DataType::Boolean => column.as_boolean().value(row).into(),
-            DataType::Int64 => column.as_primitive::<Int64Type>().value(row).into(),
-            DataType::UInt64 => column.as_primitive::<UInt64Type>().value(row).into(),
-            DataType::Float64 => column.as_primitive::<Float64Type>().value(row).into(),
-            DataType::Timestamp(..) => {
-                Value::Timestamp(column.as_primitive::<TimestampNanosecondType>().value(row))
-            }
-            DataType::Date32 => Value::Date(column.as_primitive::<Date32Type>().value(row)),
-            &DataType::Decimal128(_, scale) => Fixed {
-                units: column.as_primitive::<Decimal128Type>().value(row),
-                scale: scale as u8,
-            }
-            .into(),
-            DataType::LargeUtf8 => column.as_string::<i64>().value(row).into(),
-            DataType::LargeBinary => column.as_binary::<i64>().value(row).into(),
-            _ => self.items.as_ref().map_or(Value::Null, |items| {
-                let offsets = column.as_list::<i64>().offsets();
-                Value::Array(
-                    (offsets[row]..offsets[row + 1])
-                        .map(|item| items.get(item as usize).into_owned())
-                        .collect(),
-                )
-            }),
+        match &self.cells {
+            _ if self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) => Value::Null,
+            Cells::Null => Value::Null,
+            Cells::Bool(cells) => cells.value(row).into(),
+            Cells::Int(cells) => cells[row].into(),
+            Cells::UInt(cells) => cells[row].into(),
+            Cells::Float(cells) => cells[row].into(),
+            Cells::Timestamp(cells) => Value::Timestamp(cells[row]),
+            Cells::Date(cells) => Value::Date(cells[row]),
+            Cells::Decimal(cells, scale) => Fixed { units: cells[row], scale: *scale }.into(),
+            Cells::Text(cells) => cells.value(row).into(),
+            Cells::Bytes(cells) => cells.value(row).into(),
+            Cells::List(offsets, items) => items.list(offsets[row]..offsets[row + 1]),
         }
+    }
+
+    fn list(&self, rows: Range<i64>) -> Value<'static> {
+        Value::Array(rows.map(|row| self.get(row as usize).into_owned()).collect())
     }
 
     /// The value in `row` as a time, if it is one: a timestamp, a date, or a count since the epoch.
@@ -90,9 +119,11 @@ impl Values {
     }
 
     /// Every row's time, if the column is one of timestamps without a null.
-    pub(crate) fn all_times(&self) -> Option<arrow_buffer::ScalarBuffer<i64>> {
-        let times = self.column.as_primitive_opt::<TimestampNanosecondType>()?;
-        (times.null_count() == 0).then(|| times.values().clone())
+    pub(crate) fn all_times(&self) -> Option<ScalarBuffer<i64>> {
+        match (&self.cells, &self.nulls) {
+            (Cells::Timestamp(times), None) => Some(times.clone()),
+            _ => None,
+        }
     }
 }
 
@@ -120,7 +151,7 @@ fn widest(data_type: &DataType) -> Option<DataType> {
 /// A count of seconds, milliseconds, microseconds or nanoseconds since the epoch, as nanoseconds.
 /// At most one of those units puts it between 1990 and 2100; `None` means that none does.
 pub fn epoch_nanoseconds(count: Fixed) -> Option<i64> {
-    const PLAUSIBLE: std::ops::Range<i128> = 631_152_000_000_000_000..4_102_444_800_000_000_000;
+    const PLAUSIBLE: Range<i128> = 631_152_000_000_000_000..4_102_444_800_000_000_000;
     let mut readings = [0, 3, 6, 9].into_iter().filter_map(|digits| count.rescale(digits));
     readings.find(|reading| PLAUSIBLE.contains(&reading.units)).map(|reading| reading.units as i64)
 }

@@ -85,14 +85,21 @@ impl Read {
             (Decoder::new(cut.schema()), BATCH_BYTES.div_ceil(cut.schema().size() + 16));
         let mut ticks = cut.raw().filter(|(_, tick)| tick.time >= oldest).peekable();
         let mut destination = self.output.open(false)?;
-        loop {
-            destination
-                .output
-                .write(&self.fields.of(decoder.batch(ticks.by_ref().take(rows))?)?)?;
-            if ticks.peek().is_none() {
-                return destination.finish();
-            }
+        let mut next_batch = move || {
+            let batch = self.fields.of(decoder.batch(ticks.by_ref().take(rows))?)?;
+            anyhow::Ok((batch, ticks.peek().is_none()))
+        };
+        // Each batch is decoded while the one before it is being written.
+        let (mut batch, mut is_last) = next_batch()?;
+        while !is_last {
+            (batch, is_last) = std::thread::scope(|scope| {
+                let next = scope.spawn(&mut next_batch);
+                destination.output.write(&batch)?;
+                next.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            })?;
         }
+        destination.output.write(&batch)?;
+        destination.finish()
     }
 }
 

@@ -81,6 +81,10 @@ impl Tickerplant {
         Err(self.server.retry.error(failure))
     }
 
+    pub fn is_connected(&self) -> bool {
+        self.connection.is_some()
+    }
+
     /// Up to `limit` rows of the updates that come soon: how many, and an Arrow stream of them.
     pub fn next(&mut self, limit: u64) -> Result<Option<(u64, Vec<u8>)>> {
         let Some(first) = self.update(PATIENCE)? else { return Ok(None) };

@@ -86,6 +86,8 @@ fn from_broker(
     mut should_stop: impl FnMut() -> bool,
 ) -> Result<()> {
     let (mut replica, mut lines) = (Replica::new(table), Lines::default());
+    // What was waiting in the broker at the start is history, so until that is read there is a gap.
+    let mut has_caught_up = false;
     while target.counts.read < limit && !should_stop() {
         for taken in 0..BURST {
             let mut fault = None;
@@ -109,7 +111,8 @@ fn from_broker(
             }
         }
         lines.store(target, &subscription)?;
-        target.tend(subscription.is_caught_up())?;
+        has_caught_up |= subscription.is_caught_up();
+        target.tend(has_caught_up)?;
     }
     Ok(())
 }
@@ -130,7 +133,7 @@ fn from_tickerplant(
                 format!("{address}, row {}", first + row as u64 + 1)
             })?;
         }
-        target.tend(true)?;
+        target.tend(tickerplant.is_connected())?;
     }
     Ok(())
 }

@@ -105,14 +105,11 @@ pub(super) fn store(
     for mut batch in batches {
         let mut prepared = preparer.prepare(&batch.rows)?;
         batch.add_misfits(std::mem::take(&mut prepared.misfits));
-        let mut start = 0;
-        for misfit in batch.misfits.iter().map(Some).chain([None]) {
-            let end = misfit.map_or(prepared.rows(), |misfit| misfit.row);
-            store_rows(target, &prepared, start..end)?;
-            misfit
-                .map(|misfit| target.reject(place(batch.line(misfit.row) as usize - 1), misfit))
-                .transpose()?;
-            start = end + 1;
+        for (rows, misfit) in batch.runs(prepared.rows()) {
+            store_rows(target, &prepared, rows)?;
+            if let Some(misfit) = misfit {
+                target.reject(place(batch.line(misfit.row) as usize - 1), misfit)?;
+            }
         }
     }
     Ok(())

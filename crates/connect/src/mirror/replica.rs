@@ -110,17 +110,19 @@ fn is_current(
         }
         _ => {}
     }
-    let Origin { table, incarnation, created, gap, .. } = origin.clone();
-    target.position.source =
-        Some(Source { table, incarnation, created, gap, partitions: vec![partition] });
-    let asked = target.options.save.writer.clone();
-    target.replace(Options {
+    let asked = &target.options.save.writer;
+    let options = Options {
         schema: Some(schema.clone()),
         num_ticks: asked.num_ticks.or(Some(origin.num_ticks.into())),
         group_by: Some(origin.group_by.clone()),
         dedup_field: None,
-        ..asked
-    })?;
+        ..asked.clone()
+    };
+    asked.must_agree_with(&options.new_spec()?)?;
+    let Origin { table, incarnation, created, gap, .. } = origin.clone();
+    target.position.source =
+        Some(Source { table, incarnation, created, gap, partitions: vec![partition] });
+    target.replace(options)?;
     Ok(true)
 }
 

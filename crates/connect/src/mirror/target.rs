@@ -9,13 +9,10 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use ticksnap::{Feed, Options, Place, Row, Writer};
-use ticksnap_files::LoadOptions;
+use ticksnap_files::{DESCRIBED_BAD_ROWS, LoadOptions};
 
 use super::Mirrored;
 use crate::{Endpoint, Error, Result};
-
-/// Bad messages that are described, of those that are skipped.
-const DESCRIBED: u64 = 5;
 
 /// The next offset of each partition.
 pub(crate) type Offsets = BTreeMap<i64, u64>;
@@ -73,7 +70,7 @@ pub(super) struct Target<'a> {
     pub writer: Option<Writer>,
     pub position: Position,
     pub counts: Mirrored,
-    has_caught_up: bool,
+    is_current: bool,
     /// Since when the position has not been saved, if it has moved.
     unsaved: Option<Instant>,
 }
@@ -87,7 +84,7 @@ impl<'a> Target<'a> {
             writer: None,
             position,
             counts: Mirrored::default(),
-            has_caught_up: false,
+            is_current: false,
             unsaved: None,
         };
         if place.has_writer()? {
@@ -99,6 +96,9 @@ impl<'a> Target<'a> {
                 Options { checkpoint_interval: asked.checkpoint_interval, ..Options::default() };
             let writer = target.builder(as_stored.or_those_of(&spec)).open()?;
             let is_resumed = target.resume(&writer)?;
+            if target.position.source.is_some() {
+                asked.must_agree_with(&spec)?;
+            }
             target.writer = Some(writer);
             if is_resumed {
                 target.claim()?;
@@ -162,10 +162,9 @@ impl<'a> Target<'a> {
         self.save()
     }
 
-    /// What was waiting in the broker at the start is history, so until that is read there is a gap.
     fn feed(&self) -> Feed {
         let source_has_gap = self.position.source.as_ref().is_some_and(|source| source.gap.0);
-        if self.has_caught_up && !source_has_gap { Feed::Live } else { Feed::Gap }
+        if self.is_current && !source_has_gap { Feed::Live } else { Feed::Gap }
     }
 
     pub fn offsets(&self) -> &Offsets {
@@ -185,17 +184,18 @@ impl<'a> Target<'a> {
             return Err(error);
         }
         self.counts.skipped += 1;
-        if self.counts.skipped <= DESCRIBED {
+        if self.counts.skipped <= DESCRIBED_BAD_ROWS {
             log::warn!("skipped {error}");
         }
         Ok(())
     }
 
-    pub fn tend(&mut self, is_caught_up: bool) -> Result<()> {
+    /// Keeps the status and the saved position up to date. Unless it `is_current`, there is a gap.
+    pub fn tend(&mut self, is_current: bool) -> Result<()> {
+        self.is_current = is_current;
         let Some(writer) = self.writer.as_ref().filter(|writer| self.position.is_of(writer)) else {
             return Ok(());
         };
-        self.has_caught_up |= is_caught_up;
         if writer.status().feed != self.feed() {
             writer.set_status(self.feed())?;
         }

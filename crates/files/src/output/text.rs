@@ -68,7 +68,7 @@ impl TextColumn {
     }
 
     /// The value in `row`.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, row: usize) -> Value<'_> {
         self.values.get(row)
     }

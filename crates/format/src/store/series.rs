@@ -25,6 +25,12 @@ impl SeriesAt {
     pub fn id(self) -> u32 {
         self.id
     }
+
+    /// How many changes it has room for.
+    #[inline(always)]
+    pub fn slots(self) -> u32 {
+        self.slots
+    }
 }
 
 /// The last change to a series.

@@ -109,7 +109,10 @@ impl RawTicks {
     /// Makes room for `more` ticks.
     pub fn reserve(&mut self, more: usize) {
         let len = (self.len + more) * slot_width(self.record_size);
-        if self.words.len() < len {
+        if self.len == 0 && self.words.len() < len {
+            // Zeros that the kernel gives need not be written.
+            self.words = vec![0; len];
+        } else if self.words.len() < len {
             self.words.resize(len, 0);
         }
     }

@@ -14,6 +14,8 @@ use crate::{Error, Result, Spec, os};
 
 /// Words in a page of the smallest size.
 const PAGE: usize = 512;
+/// Words by which a sealed file grows, once it is large.
+const LONGEST_STEP: usize = 1 << 20;
 
 /// How much a new file should be ready for. Neither figure is a limit.
 #[derive(Clone, Copy, Debug, Default)]
@@ -96,7 +98,13 @@ impl WritableStore {
         let offset = self.top();
         let top = offset.saturating_add(len.next_multiple_of(LINE));
         if top > self.region.known().len() {
-            self.region.grow(with_room(top, 32)).or_else(|_| self.region.grow(top))?;
+            // A sealed file is trimmed later. Long steps let the kernel cache it in large pieces,
+            // which it fills three times as fast.
+            let roomy = match self.kind {
+                Kind::Live => with_room(top, 32),
+                _ => top.next_multiple_of(top.clamp(PAGE, LONGEST_STEP).next_power_of_two()),
+            };
+            self.region.grow(roomy).or_else(|_| self.region.grow(top))?;
         }
         self.set_header(header::TOP, top as u64);
         Ok(offset)

@@ -1,140 +1,24 @@
 //! Following a snapshot: its state, and then every change, with no gap between them.
 
-use std::sync::Arc;
+mod builder;
+mod event;
+
 use std::time::{Duration, Instant};
 
 use crossbeam_utils::Backoff;
 use ticksnap_format::{Entry, Error, Record, Result, Row};
 
+pub use builder::FollowerBuilder;
+pub use event::Event;
+
 use crate::catalog::Catalog;
 use crate::reader::REOPEN_INTERVAL;
 use crate::tail::{Conflation, Glance, Next, Tail, Want};
-use crate::{Cursor, Cut, Reader, Selection, Stamped};
+use crate::{Cursor, Cut, Reader, Stamped};
 
 /// How often a sleeping follower asks the file system whether its snapshot is still there.
 const INSPECTION_INTERVAL: Duration = Duration::from_secs(1);
 const FIRST_SLEEP: Duration = Duration::from_micros(20);
-
-/// What a [`Follower`] delivers.
-#[derive(Debug)]
-pub enum Event<'a, R = Row> {
-    /// The whole state. It replaces whatever the follower has delivered before.
-    Cut(Box<Cut<R>>),
-    /// A new tick.
-    Tick {
-        /// Its bare symbol.
-        symbol: &'a str,
-        /// The id of its series, which no other series of this incarnation has.
-        series: u32,
-        /// The tick.
-        tick: &'a Stamped<R>,
-    },
-    /// A series was emptied by `clear`.
-    Cleared {
-        /// Its bare symbol.
-        symbol: &'a str,
-        /// The id of the series.
-        series: u32,
-        /// The number that the clear took, and a record with only the `group_by` fields set.
-        mark: &'a Stamped<R>,
-    },
-    /// The writer called `reset_dedup`.
-    DedupReset,
-    /// The follower fell more than `journal_ticks` behind and missed this many changes. A cut follows.
-    Lapped(u64),
-    /// The snapshot was reset, altered, restored, replaced or removed. A cut follows once it exists.
-    Reset,
-}
-
-#[derive(Clone, Debug)]
-enum Start {
-    Cut,
-    Now,
-    Cursor(Cursor),
-}
-
-/// The ways to start a [`Follower`].
-#[derive(Debug)]
-#[must_use]
-pub struct FollowerBuilder<R = Row> {
-    reader: Reader<R>,
-    start: Start,
-    selection: Selection,
-    depth: u32,
-    conflate: bool,
-    max_sleep: Duration,
-}
-
-impl<R: Record> FollowerBuilder<R> {
-    pub(crate) fn new(reader: Reader<R>) -> Self {
-        let max_sleep = Duration::from_millis(4);
-        Self {
-            reader,
-            start: Start::Cut,
-            selection: Selection::all(),
-            depth: u32::MAX,
-            conflate: false,
-            max_sleep,
-        }
-    }
-
-    /// Begins with the next tick instead of a cut.
-    pub fn new_only(self) -> Self {
-        Self { start: Start::Now, ..self }
-    }
-
-    /// Begins after `cursor`. If that point is gone, the first event is `Lapped` or `Reset`.
-    pub fn after(self, cursor: Cursor) -> Self {
-        Self { start: Start::Cursor(cursor), ..self }
-    }
-
-    /// Follows only these symbols.
-    pub fn selection(self, selection: Selection) -> Self {
-        Self { selection, ..self }
-    }
-
-    /// Limits its cuts to the last `count` ticks of each series.
-    pub fn last(self, count: usize) -> Self {
-        Self { depth: count.try_into().unwrap_or(u32::MAX), ..self }
-    }
-
-    /// Gives only the newest tick of each series that has changed. Such a follower is never lapped.
-    pub fn conflate(self, conflate: bool) -> Self {
-        Self { conflate, ..self }
-    }
-
-    /// The longest sleep in [`Follower::wait`], and so its worst delay: 4 ms by default.
-    /// With zero it only spins, for the lowest latency at the cost of a core.
-    pub fn max_sleep(self, max_sleep: Duration) -> Self {
-        Self { max_sleep, ..self }
-    }
-
-    /// Starts following. Nothing written after this call is missed without notice.
-    pub fn start(self) -> Result<Follower<R>> {
-        let Self { mut reader, start, selection, depth, conflate, max_sleep } = self;
-        if !reader.snapshot.is_current() {
-            reader.reopen()?;
-        }
-        let mut follower = Follower {
-            tick: Stamped::blank(reader.schema()),
-            tail: Tail::default(),
-            conflation: conflate.then(Conflation::default),
-            state: State::Following,
-            resync_from: Cursor::default(),
-            next_inspection: Instant::now() + INSPECTION_INTERVAL,
-            reader,
-            depth,
-            max_sleep,
-        };
-        follower.tail.catalog = Catalog::new(follower.reader.store(), &selection)?;
-        match start {
-            Start::Cut => follower.state = State::CutReady(follower.take_cut()?),
-            Start::Now => follower.start_now()?,
-            Start::Cursor(cursor) => follower.resume(cursor)?,
-        }
-        Ok(follower)
-    }
-}
 
 enum State<R> {
     Following,
@@ -430,36 +314,6 @@ impl<R: Record> Follower<R> {
         let store = self.reader.store();
         let positions = store.lanes()?.iter().map(|lane| lane.last_published(store)).collect();
         Ok(Cursor { incarnation: store.incarnation(), positions })
-    }
-
-    fn start_now(&mut self) -> Result<()> {
-        // A cut of no ticks finds the positions, and the numbers that go with them.
-        let depth = std::mem::replace(&mut self.depth, 0);
-        self.take_cut()?;
-        self.depth = depth;
-        Ok(())
-    }
-
-    fn resume(&mut self, cursor: Cursor) -> Result<()> {
-        let store = self.reader.store();
-        if cursor.incarnation != store.incarnation() {
-            self.state = State::ResetDue;
-        } else {
-            let lanes = store.lanes()?;
-            let ahead = |(index, &position): (usize, &u64)| {
-                lanes.get(index).is_none_or(|lane| position > lane.last_prepared(store))
-            };
-            if cursor.positions.iter().enumerate().any(ahead) {
-                return Err(Error::invalid("cursor", format!("{cursor} is ahead of the snapshot")));
-            }
-            match Tail::resume(store, Arc::clone(&self.tail.catalog), &cursor)? {
-                Some(tail) => self.follow(tail),
-                None if self.conflation.is_some() => self.state = State::CutDue,
-                None => self.state = State::Lapped { counted: false },
-            }
-        }
-        self.resync_from = cursor;
-        Ok(())
     }
 
     /// Notices a folder that was deleted from outside, which no beacon announces.
