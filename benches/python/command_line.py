@@ -1,4 +1,4 @@
-"""`ticksnap write` beside DuckDB and Polars: keep the last quote of each symbol of a file.
+"""The command line beside DuckDB, Polars and `cp`.
 
 The peers run in this process, already imported. ticksnap pays for starting a process, and for a
 checkpoint on disk.
@@ -6,14 +6,16 @@ checkpoint on disk.
 
 import io
 import os
+import shutil
 import subprocess
-import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import duckdb
 import polars as pl
 from report import Peer, compare, wanted
-from workload import quotes
+from workload import quotes, scratch
 
 BINARY = Path(__file__).parents[2] / "target/release/ticksnap"
 ISO = "%Y-%m-%dT%H:%M:%S%.9fZ"
@@ -29,16 +31,11 @@ def duckdb_last(source: str) -> object:
     return duckdb.sql(f"select symbol, {columns} from {source} group by symbol").fetchnumpy()
 
 
-def main(live: Path, disk: Path) -> None:
-    locator = disk / "locator.yaml"
-    locator.write_text(
-        f"databases: {{CEP_SNAPSHOT: {{SAVE_SNAPSHOT_DIR: {live}, CHECKPOINT_DIR: checkpoints}}}}"
-    )
+def ticksnap(*arguments: object) -> bytes:
+    return subprocess.run([BINARY, *map(str, arguments)], check=True, capture_output=True).stdout
 
-    def ticksnap(*arguments: object) -> bytes:
-        command = [BINARY, "--locator", locator, *arguments]
-        return subprocess.run([str(word) for word in command], check=True, capture_output=True).stdout
 
+def loads(frame: pl.DataFrame, file: Path) -> None:
     def race(work: str, file: Path, rows: pl.DataFrame, *peers: Peer) -> None:
         os.sync()
         compare(work, lambda: ticksnap("write", "quotes", file, "--replace"), *peers)
@@ -51,7 +48,6 @@ def main(live: Path, disk: Path) -> None:
         )
         file.unlink()
 
-    frame, file = quotes(5_000_000), disk / "quotes"
     if wanted(work := "Command line: load 5M rows of CSV"):
         frame.write_csv(file, datetime_format=ISO)
         duck = Peer("DuckDB", lambda: duckdb_last(f"read_csv('{file}')"), 2)
@@ -75,23 +71,50 @@ def main(live: Path, disk: Path) -> None:
         frame.write_ipc(file)
         race(work, file, frame, Peer("Polars", lambda: polars_last(pl.scan_ipc(file))))
 
-    if wanted("Command line: print 1M ticks"):
-        frame.write_ipc(file)
-        ticksnap("write", "deep", file, "--num-ticks", 130)
-        ticks = pl.read_ipc(io.BytesIO(ticksnap("read", "deep", "--format", "arrow")))
-        writers = {"csv": ticks.write_csv, "jsonl": ticks.write_ndjson, "parquet": ticks.write_parquet}
-        for name, write in writers.items():
-            compare(
-                f"Command line: print 1M ticks as {name}, per tick",
-                lambda name=name: ticksnap("read", "deep", "--format", name, "--output", "/dev/null"),  # type: ignore[misc]
-                Peer("Polars, from memory", lambda write=write: write("/dev/null")),  # type: ignore[misc]
-                operations=len(ticks),
-            )
+
+def prints(stored: Path) -> None:
+    """The peer starts from a mapped Arrow file of the same ticks."""
+    for name, sink in [("csv", "csv"), ("jsonl", "ndjson"), ("parquet", "parquet"), ("arrow", "ipc")]:
+        compare(
+            f"Command line: print as {name}, per tick",
+            partial(ticksnap, "read", "deep", "--format", name, "--output", "/dev/null"),
+            Peer("Polars", partial(getattr(pl.scan_ipc(stored), f"sink_{sink}"), "/dev/null")),
+            operations=len(pl.read_ipc(stored)),
+        )
 
 
-if __name__ == "__main__":
-    with (
-        tempfile.TemporaryDirectory(dir="/dev/shm") as tmpfs,
-        tempfile.TemporaryDirectory(dir="/var/tmp") as folder,
-    ):
-        main(Path(tmpfs), Path(folder))
+def others(stored: Path, live: Path) -> None:
+    """Each command on a million ticks, beside a copy of them from file to file."""
+    ticks, sink = pl.read_ipc(stored), ["--format", "arrow", "--output", "/dev/null"]
+    copy = Peer("cp", lambda: subprocess.run(["cp", stored, stored.with_name("copy")], check=True))
+    nothing, symbol = Peer("--version", partial(ticksnap, "--version")), ticks["SYMBOL_NAME"][0]
+    compare("Command line: open, and read one symbol", partial(ticksnap, "read", "deep", symbol), nothing)
+    compare(
+        "Command line: find among 10,000", partial(ticksnap, "symbols", "deep", "--pattern", "A%"), nothing
+    )
+
+    def measure(name: str, *command: object, before: Callable[[], object] = lambda: None) -> None:
+        work = f"Command line: {name}, per tick"
+        compare(work, partial(ticksnap, *command), copy, operations=len(ticks), before=before)
+
+    measure("scan", "read", "deep", "--scan", *sink)
+    measure("follow", "follow", "deep", "--count", len(ticks), *sink)
+    measure("watch", "watch", "deep", "--every", "1h", "--initial", "--count", 1, *sink)
+    measure("join", "join", "deep", stored, "--last", 1, "--prefix-for-output-ticks", "last_", *sink)
+    measure("append", "write", "deep", stored)
+    measure("merge", "write", "deep", stored, "--merge")
+    measure("verify", "verify", "deep")
+    measure("alter", "alter", "deep", "--reread-prevention-level", 1)
+    stored.with_name("one.csv").write_text(ticks.head(1).write_csv())
+    lose = partial(shutil.rmtree, live / "live/deep")
+    measure("restore and checkpoint", "write", "deep", stored.with_name("one.csv"), before=lose)
+
+
+with scratch() as (tmpfs, disk):
+    rows = quotes(5_000_000)
+    loads(rows, disk / "quotes")
+    rows.write_ipc(disk / "quotes")
+    ticksnap("write", "deep", disk / "quotes", "--num-ticks", 130)
+    ticksnap("read", "deep", "--output", tmpfs / "stored.arrow")
+    prints(tmpfs / "stored.arrow")
+    others(tmpfs / "stored.arrow", tmpfs)

@@ -3,7 +3,6 @@
 import ctypes
 import os
 import struct
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,9 +13,8 @@ import pandas
 import polars as pl
 import ticksnap
 from report import Peer, compare, wanted
-from workload import quotes, tickers
+from workload import FIELDS, quotes, scratch, tickers
 
-FIELDS = {"bid": "f64", "ask": "f64", "bid_size": "u64", "ask_size": "u64", "sequence": "u64", "flags": "u64"}
 LAYOUT = struct.Struct("<qddQQQQ")
 DTYPE = np.dtype([("time", "<i8"), *((name, f"<{ty[0]}8") for name, ty in FIELDS.items())])
 PASSES = 20
@@ -115,12 +113,7 @@ def tables() -> None:
     )
 
 
-with tempfile.TemporaryDirectory(dir="/dev/shm") as name, tempfile.TemporaryDirectory() as disk:
-    locator = Path(disk, "locator.yaml")
-    locator.write_text(
-        f"databases: {{CEP_SNAPSHOT: {{SAVE_SNAPSHOT_DIR: {name}/live, CHECKPOINT_DIR: kept}}}}"
-    )
-    os.environ["TICKSNAP_LOCATOR"] = str(locator)
-    single_ticks(Path(name))
-    if wanted("Python: save join 5M rows"):
+with scratch() as (live, _):
+    single_ticks(live)
+    if wanted("Python: save 5M rows, last 10") or wanted("Python: join 5M rows"):
         tables()

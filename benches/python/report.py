@@ -31,13 +31,23 @@ def duration(seconds: float) -> str:
     return f"{value:.{2 if value < 10 else int(value < 100)}f} {unit}"
 
 
-def compare(work: str, ours: Callable[[], object], *peers: Peer, operations: int = 1) -> None:
-    """Prints the median time per operation of each contender, after a round to warm up."""
+def compare(
+    work: str,
+    ours: Callable[[], object],
+    *peers: Peer,
+    operations: int = 1,
+    before: Callable[[], object] = lambda: None,
+) -> None:
+    """Prints the median time per operation of each contender, after a round to warm up.
+
+    `before` prepares each round, and is not timed.
+    """
     if not wanted(work):
         return
     contenders = [ours, *(peer.work for peer in peers)]
     rounds: list[list[float]] = [[] for _ in contenders]
     for _ in range(1 + ROUNDS):
+        before()
         for contender, times in zip(contenders, rounds, strict=True):
             time.sleep(REST)
             start = time.perf_counter()

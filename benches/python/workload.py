@@ -1,9 +1,31 @@
-"""The quotes that every contender gets."""
+"""The quotes and folders that every contender gets."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 SYMBOLS = 10_000
+FIELDS = {"bid": "f64", "ask": "f64", "bid_size": "u64", "ask_size": "u64", "sequence": "u64", "flags": "u64"}
+
+
+@contextlib.contextmanager
+def scratch() -> Iterator[tuple[Path, Path]]:
+    """A folder on tmpfs and one on disk, for the live files and checkpoints of the default database."""
+    with (
+        tempfile.TemporaryDirectory(dir="/dev/shm") as tmpfs,
+        tempfile.TemporaryDirectory(dir="/var/tmp") as disk,
+    ):
+        locator = Path(disk, "locator.yaml")
+        locator.write_text(
+            f"databases: {{CEP_SNAPSHOT: {{SAVE_SNAPSHOT_DIR: {tmpfs}/live, CHECKPOINT_DIR: kept}}}}"
+        )
+        os.environ["TICKSNAP_LOCATOR"] = str(locator)
+        yield Path(tmpfs), Path(disk)
 
 
 def tickers() -> list[str]:

@@ -6,10 +6,10 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use crate::one_core::{MANY, reads, writes};
-use crate::report::{Contender, Report};
+use crate::report::{Contender, Report, plain_copy};
 use crate::stores::Store;
 use crate::stores::ours::{ByHandle, ByName, Snapshot};
-use crate::workload::{Scratch, shuffled, tickers};
+use crate::workload::{Scratch, Tick, shuffled, tickers};
 
 pub fn run(report: &mut Report) -> Result<()> {
     let Some(program) = std::env::var_os("TICKSNAP_C_BENCH") else { return Ok(()) };
@@ -37,14 +37,20 @@ pub fn run(report: &mut Report) -> Result<()> {
         "handle",
         &shuffled(symbols.len()).iter().map(|&index| in_order[index]).collect::<Vec<_>>(),
     )?;
-    let (snapshot, count) = (Snapshot::new(&symbols)?, symbols.len());
+    let snapshot = Snapshot::new(&symbols)?;
     let (handles, names) = (ByHandle(&snapshot), ByName(&snapshot));
     let mut compare = |verb, way, rust| {
         let c = Contender::new("C", || round(verb, way, &in_order));
         report.compare(&format!("C: {verb} by {way}, 10,000 symbols"), vec![c, rust])
     };
-    compare("write", "handle", writes("typed Rust", handles.writer()?, count, MANY))?;
-    compare("write", "name", writes("typed Rust", names.writer()?, count, MANY))?;
-    compare("read", "handle", reads("typed Rust", handles.reader()?, count, MANY))?;
-    compare("read", "name", reads("typed Rust", names.reader()?, count, MANY))
+    compare("write", "handle", writes("typed Rust", handles.writer()?, MANY))?;
+    compare("write", "name", writes("typed Rust", names.writer()?, MANY))?;
+    compare("read", "handle", reads("typed Rust", handles.reader()?, MANY))?;
+    compare("read", "name", reads("typed Rust", names.reader()?, MANY))?;
+    for operation in ["update", "last N", "groups", "cut", "scan", "follow"] {
+        let c = Contender::new("C", || round(operation, "handle", &in_order));
+        let copy = plain_copy(symbols.len(), size_of::<Tick>());
+        report.compare(&format!("C: {operation}, per tick"), vec![c, copy])?;
+    }
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! Publishing a cut, beside each service's client sending the same messages ready-made.
+//! Publishing and mirroring a cut, beside each service's client moving the same messages ready-made.
 
 use std::collections::VecDeque;
 use std::io::{self, Read, Write};
@@ -8,17 +8,18 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use async_nats::HeaderMap;
 use async_nats::jetstream::stream;
+use futures_util::{StreamExt, TryStreamExt};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::message::OwnedMessage;
 use rdkafka::mocking::MockCluster;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
-use ticksnap::{Reader, Row};
-use ticksnap_connect::{Endpoint, PublishOptions, Publisher};
+use ticksnap::{Place, Reader, Row, Storage};
+use ticksnap_connect::{Endpoint, MirrorOptions, PublishOptions, Publisher};
 
 use crate::report::{Contender, Report, time};
-use crate::stores::Store;
 use crate::stores::ours::{ByHandle, Snapshot};
+use crate::stores::{Store, Writes};
 use crate::workload::{Scratch, Server, tickers};
 
 const SYMBOLS: usize = 1000;
@@ -32,11 +33,10 @@ pub fn run(report: &mut Report) -> Result<()> {
         let work = format!("Publish to {name}, per tick");
         if report.wants(&work) {
             let snapshot = Snapshot::with_depth(&tickers(SYMBOLS), depth)?;
-            crate::one_core::write_passes(
-                &mut ByHandle(&snapshot).writer()?,
-                SYMBOLS,
-                depth as usize,
-            )?;
+            let handles = ByHandle(&snapshot);
+            let Writes(mut writer, keys) = handles.writer()?;
+            crate::one_core::write_passes(&mut writer, &keys, depth as usize)?;
+            drop(writer);
             measure(report, &work, &snapshot)?;
         }
     }
@@ -72,8 +72,7 @@ fn kafka(report: &mut Report, work: &str, snapshot: &Snapshot) -> Result<()> {
     consumer.assign(&partitions)?;
     let samples: Vec<OwnedMessage> = consumer
         .iter()
-        .step_by(97)
-        .take(500)
+        .take(5000)
         .map(|message| message.map(|message| message.detach()))
         .collect::<Result<_, _>>()?;
     drop(consumer);
@@ -95,6 +94,7 @@ fn kafka(report: &mut Report, work: &str, snapshot: &Snapshot) -> Result<()> {
                     record = returned;
                     producer.poll(Duration::from_millis(1));
                 }
+                producer.poll(Duration::ZERO);
             }
             while producer.in_flight_count() > 0 {
                 producer.poll(Duration::from_millis(1));
@@ -185,7 +185,34 @@ fn nats(report: &mut Report, work: &str, snapshot: &Snapshot) -> Result<()> {
     let ours = Contender::new("ticksnap", || {
         renew().map_err(Into::into).and_then(|_| publish(snapshot, endpoint.clone()))
     });
-    report.compare(work, vec![ours, client.target(0.8)])
+    report.compare(work, vec![ours, client.target(0.8)])?;
+
+    renew()?;
+    publish(snapshot, endpoint.clone())?;
+    let client = Contender::new("async-nats", || {
+        time(ticks(snapshot), || {
+            runtime.block_on(async {
+                let config = async_nats::jetstream::consumer::pull::OrderedConfig::default();
+                let consumer = context.get_stream("T").await?.create_consumer(config).await?;
+                let messages = consumer.messages().await?.take(ticks(snapshot));
+                Ok(messages.try_for_each(|_| async { Ok(()) }).await?)
+            })
+        })
+    });
+    let ours = Contender::new("ticksnap", || mirror(snapshot, endpoint.clone()));
+    report.compare(&work.replace("Publish to", "Mirror from"), vec![ours, client])
+}
+
+fn mirror(snapshot: &Snapshot, endpoint: Endpoint) -> Result<f64> {
+    let (scratch, count) = (Scratch::new()?, ticks(snapshot) as u64);
+    let place = Place::new(&scratch.database(), "mirror", Storage::MemoryMappedFile)?;
+    let options = MirrorOptions { count: Some(count), ..MirrorOptions::default() };
+    time(ticks(snapshot), || {
+        ensure!(
+            ticksnap_connect::mirror(&place, endpoint, &options, || false)?.saved.stored == count
+        );
+        Ok(())
+    })
 }
 
 /// The server only takes messages and answers the synchronous ones, so this is the publisher's own cost.

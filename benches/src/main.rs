@@ -1,17 +1,15 @@
 //! ticksnap beside its peers, in one run. Arguments choose the rows whose names contain them.
-//!
-//! ```text
-//! cargo run --release -p ticksnap-benches [-- "by name" ...]
-//! ```
 
 mod c_interface;
 mod connectors;
 mod one_core;
+mod operations;
 mod report;
 mod scale;
 mod shapes;
 mod stores;
 mod two_cores;
+mod views;
 mod workload;
 
 fn main() -> anyhow::Result<()> {
@@ -21,6 +19,8 @@ fn main() -> anyhow::Result<()> {
     one_core::run(&mut report)?;
     c_interface::run(&mut report)?;
     scale::run(&mut report)?;
+    operations::run(&mut report)?;
+    views::run(&mut report)?;
     shapes::run(&mut report)?;
     connectors::run(&mut report)
 }

@@ -11,8 +11,8 @@ use crate::stores::in_process::{Array, Papaya, SeqLocks};
 use crate::stores::lmdb::Lmdb;
 use crate::stores::ours::{ByHandle, ByName, Snapshot};
 use crate::stores::redis::Redis;
-use crate::stores::{Get, Put, Store};
-use crate::workload::{Quote, Tick, tickers};
+use crate::stores::{Get, Put, Reads, Store, Writes};
+use crate::workload::{Quote, Tick, shuffled, tickers};
 
 /// Operations in a round, for a contender that takes nanoseconds, or hundreds of them.
 pub const MANY: usize = 10_000_000;
@@ -20,50 +20,44 @@ pub const FEW: usize = 200_000;
 
 pub fn writes<'a>(
     name: &'a str,
-    mut store: impl Put + 'a,
-    symbols: usize,
+    Writes(mut store, keys): Writes<impl Put + 'a>,
     operations: usize,
 ) -> Contender<'a> {
-    let passes = operations.div_ceil(symbols);
+    let passes = operations.div_ceil(keys.len());
     Contender::new(name, move || {
-        time(passes * symbols, || write_passes(&mut store, symbols, passes))
+        time(passes * keys.len(), || write_passes(&mut store, &keys, passes))
     })
 }
 
 pub fn reads<'a>(
     name: &'a str,
-    mut store: impl Get + 'a,
-    symbols: usize,
+    Reads(mut store, keys): Reads<impl Get + 'a>,
     operations: usize,
 ) -> Contender<'a> {
-    let passes = operations.div_ceil(symbols);
+    let passes = operations.div_ceil(keys.len());
     Contender::new(name, move || {
-        time(passes * symbols, || read_passes(&mut store, symbols, passes))
+        time(passes * keys.len(), || read_passes(&mut store, &keys, passes))
     })
 }
 
 #[inline(never)]
-pub fn write_passes(store: &mut impl Put, symbols: usize, passes: usize) -> Result<()> {
-    for pass in 0..passes {
-        for index in 0..symbols {
-            store.put(index, &Tick::numbered((pass + index) as u64))?;
+pub fn write_passes<P: Put>(store: &mut P, keys: &[P::Key], passes: usize) -> Result<()> {
+    for pass in 0..passes as u64 {
+        for (key, sequence) in black_box(keys).iter().zip(pass..) {
+            store.put(key, &Tick::numbered(sequence))?;
         }
-        black_box(&mut *store);
     }
     Ok(())
 }
 
 #[inline(never)]
-pub fn read_passes(store: &mut impl Get, symbols: usize, passes: usize) -> Result<()> {
+pub fn read_passes<G: Get>(store: &mut G, keys: &[G::Key], passes: usize) -> Result<()> {
     let whole = Tick::whole();
     for _ in 0..passes {
-        for index in 0..symbols {
-            ensure!(
-                store.get(index)?.is_some_and(|tick| tick.checksum() == whole),
-                "a tick is missing or torn"
-            );
+        for key in black_box(keys) {
+            let tick = store.get(key)?;
+            ensure!(tick.is_some_and(|tick| tick.checksum() == whole), "a tick is missing or torn");
         }
-        black_box(&mut *store);
     }
     Ok(())
 }
@@ -86,17 +80,17 @@ fn by_handle(report: &mut Report, count: usize, label: &str) -> Result<()> {
         (Snapshot::new(&tickers(count))?, Blackboard::new(count)?, SeqLocks::new(count));
     let ours = ByHandle(&snapshot);
     let writers = vec![
-        writes("ticksnap", ours.writer()?, count, MANY),
-        writes("iceoryx2 blackboard", blackboard.writer()?, count, MANY).target(2.0),
-        writes("seqlock crate", seqlocks.writer()?, count, MANY),
-        writes("plain array", Array::new(count), count, MANY),
+        writes("ticksnap", ours.writer()?, MANY),
+        writes("iceoryx2 blackboard", blackboard.writer()?, MANY).target(2.0),
+        writes("seqlock crate", seqlocks.writer()?, MANY),
+        writes("plain array", Writes(Array::new(count), shuffled(count)), MANY),
     ];
     report.compare(&write, writers)?;
     let readers = vec![
-        reads("ticksnap", ours.reader()?, count, MANY),
-        reads("iceoryx2 blackboard", blackboard.reader()?, count, MANY).target(2.0),
-        reads("seqlock crate", seqlocks.reader()?, count, MANY),
-        reads("plain array", Array::new(count), count, MANY),
+        reads("ticksnap", ours.reader()?, MANY),
+        reads("iceoryx2 blackboard", blackboard.reader()?, MANY).target(2.0),
+        reads("seqlock crate", seqlocks.reader()?, MANY),
+        reads("plain array", Reads(Array::new(count), shuffled(count)), MANY),
     ];
     report.compare(&read, readers)
 }
@@ -106,14 +100,16 @@ fn by_name(report: &mut Report) -> Result<()> {
     let (snapshot, lmdb, count) = (Snapshot::new(&symbols)?, Lmdb::new(&symbols)?, symbols.len());
     let ours = ByName(&snapshot);
     let writers = vec![
-        writes("ticksnap", ours.writer()?, count, MANY),
-        writes("LMDB", lmdb.writer()?, count, FEW).target(25.0),
+        writes("ticksnap", ours.writer()?, MANY),
+        writes("LMDB", lmdb.writer()?, FEW).target(25.0),
     ];
     report.compare("Write by name, 10,000 symbols", writers)?;
+    let papaya: Papaya =
+        shuffled(count).into_iter().map(|at| (symbols[at].clone(), Tick::default())).collect();
     let readers = vec![
-        reads("ticksnap", ours.reader()?, count, MANY),
-        reads("LMDB", lmdb.reader()?, count, FEW).target(15.0),
-        reads("papaya", Papaya::new(&symbols), count, MANY / 4).target(1.5),
+        reads("ticksnap", ours.reader()?, MANY),
+        reads("LMDB", lmdb.reader()?, FEW).target(15.0),
+        reads("papaya", Reads(papaya, symbols.clone()), MANY / 4).target(1.5),
     ];
     report.compare("Read by name, 10,000 symbols", readers)
 }
@@ -126,20 +122,15 @@ fn over_a_socket(report: &mut Report) -> Result<()> {
     let symbols = tickers(10_000);
     let (snapshot, redis, count) = (Snapshot::new(&symbols)?, Redis::new(&symbols)?, symbols.len());
     let ours = ByName(&snapshot);
-    write_passes(&mut redis.writer()?, count, 1)?;
+    let Writes(mut connection, keys) = redis.writer()?;
+    write_passes(&mut connection, &keys, 1)?;
     report.compare(
         &write,
-        vec![
-            writes("ticksnap", ours.writer()?, count, MANY),
-            writes("Redis", redis.writer()?, count, count),
-        ],
+        vec![writes("ticksnap", ours.writer()?, MANY), writes("Redis", redis.writer()?, count)],
     )?;
     report.compare(
         &read,
-        vec![
-            reads("ticksnap", ours.reader()?, count, MANY),
-            reads("Redis", redis.reader()?, count, count),
-        ],
+        vec![reads("ticksnap", ours.reader()?, MANY), reads("Redis", redis.reader()?, count)],
     )
 }
 
@@ -154,8 +145,8 @@ fn by_name_among_many(report: &mut Report) -> Result<()> {
     report.compare(
         work,
         vec![
-            reads("ticksnap", ours.reader()?, count, count),
-            reads("LMDB", lmdb.reader()?, count, count).target(8.0),
+            reads("ticksnap", ours.reader()?, count),
+            reads("LMDB", lmdb.reader()?, count).target(8.0),
         ],
     )
 }

@@ -1,8 +1,11 @@
 //! Timing contenders in turn, and printing how they compare.
 
+use std::hint::black_box;
 use std::time::Instant;
 
 use anyhow::Result;
+
+use crate::workload::shuffled;
 
 const ROUNDS: usize = 9;
 
@@ -29,6 +32,21 @@ pub fn time(operations: usize, work: impl FnOnce() -> Result<()>) -> Result<f64>
     let start = Instant::now();
     work()?;
     Ok(start.elapsed().as_nanos() as f64 / operations as f64)
+}
+
+/// The bound on an operation: `count` records of `size` bytes, copied one by one and out of order.
+pub fn plain_copy(count: usize, size: usize) -> Contender<'static> {
+    let (order, record, mut table) = (shuffled(count), vec![2; size], vec![1u8; count * size]);
+    let passes = (50_000_000 / table.len()).max(1);
+    Contender::new("plain copy", move || {
+        time(passes * count, || {
+            for _ in 0..passes {
+                let table = black_box(&mut table);
+                order.iter().for_each(|at| table[at * size..][..size].copy_from_slice(&record));
+            }
+            Ok(())
+        })
+    })
 }
 
 pub struct Report {

@@ -10,7 +10,7 @@ use ticksnap::{Alteration, Database, Options, Place, Reader, Storage, Writer};
 use crate::one_core::{MANY, reads};
 use crate::report::{Contender, Report, duration, time};
 use crate::stores::ours::{ByHandle, Snapshot};
-use crate::stores::{Put, Store};
+use crate::stores::{Put, Store, Writes};
 use crate::workload::{Quote, Scratch, Tick, options, tickers};
 
 pub fn run(report: &mut Report) -> Result<()> {
@@ -51,13 +51,13 @@ fn depth(report: &mut Report) -> Result<()> {
     let symbols = tickers(1000);
     let (deep, shallow) = (Snapshot::with_depth(&symbols, 1000)?, Snapshot::new(&symbols)?);
     let (deep, shallow) = (ByHandle(&deep), ByHandle(&shallow));
-    let mut writer = deep.writer()?;
-    (0..1000).try_for_each(|index| {
-        (0..2000 + index).try_for_each(|_| writer.put(index, &Tick::numbered(0)))
-    })?;
+    let Writes(mut writer, keys) = deep.writer()?;
+    for (key, ticks) in keys.iter().zip(2000..) {
+        (0..ticks).try_for_each(|_| writer.put(key, &Tick::default()))?;
+    }
     let contenders = vec![
-        reads("", deep.reader()?, 1000, MANY),
-        reads("depth 1", shallow.reader()?, 1000, MANY).target(0.5),
+        reads("", deep.reader()?, MANY),
+        reads("depth 1", shallow.reader()?, MANY).target(0.5),
     ];
     report.compare("Scale: latest at depth 1,000", contenders)
 }
@@ -121,11 +121,12 @@ fn busy_cuts(report: &mut Report) -> Result<()> {
     let cuts = std::thread::scope(|scope| {
         scope.spawn(|| -> Result<()> {
             let handles = ByHandle(&snapshot);
-            let (mut writer, mut count) = (handles.writer()?, 0);
+            let (Writes(mut writer, keys), mut count) = (handles.writer()?, 0);
             while !stop.load(Relaxed) {
                 while count < start.elapsed().as_micros() as u64 * 5 && !stop.load(Relaxed) {
-                    (count..count + 50)
-                        .try_for_each(|at| writer.put(at as usize % SERIES, &Tick::numbered(at)))?;
+                    (count..count + 50).try_for_each(|at| {
+                        writer.put(&keys[at as usize % SERIES], &Tick::numbered(at))
+                    })?;
                     count += 50;
                 }
             }

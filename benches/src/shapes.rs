@@ -3,8 +3,9 @@
 use std::hint::black_box;
 
 use anyhow::{Result, ensure};
-use ticksnap::{Event, Options, Reader, Record, Row, Schema, Selection, Stamped, Ticks, Writer};
+use ticksnap::{Options, Reader, Record, Row, Schema, Selection, Stamped, Ticks, Writer};
 
+use crate::operations::take;
 use crate::report::{Contender, Report, time};
 use crate::workload::{Scratch, options, shuffled};
 
@@ -126,6 +127,16 @@ fn measure(
     };
     compare("latest by handle", operations, &mut read_all, &mut copy_each)?;
 
+    if groups == 1 {
+        let mut read_all = || {
+            for (symbol, _) in (0..passes).flat_map(|_| &keys) {
+                ensure!(reader.latest_into(symbol, &mut tick)? && tick.time == 2);
+            }
+            Ok(())
+        };
+        compare("latest by name", operations, &mut read_all, &mut copy_each)?;
+    }
+
     let repeats = passes / depth;
     let mut copy_all = || (0..repeats).for_each(|_| black_box(&mut spare).copy_from_slice(&plain));
     let (mut cut, all) = (reader.cut()?, Selection::all());
@@ -157,12 +168,7 @@ fn measure(
             .cycle()
             .take(burst)
             .try_for_each(|&id| writer.update(id, 2, |_| {}).map(drop))?;
-        time(burst, || {
-            (0..burst).try_for_each(|_| match follower.poll()? {
-                Some(Event::Tick { .. }) => Ok(()),
-                _ => anyhow::bail!("a tick is missing"),
-            })
-        })
+        time(burst, || take(&mut follower, burst))
     });
     let (queue, mut taken) = (vec![1u8; burst * size], vec![0; size]);
     let copy = Contender::new("plain copy", || {

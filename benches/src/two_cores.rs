@@ -3,16 +3,16 @@
 use std::sync::Barrier;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
 use crate::one_core::{read_passes, write_passes};
-use crate::report::{Contender, Report, time};
+use crate::report::{Contender, Report};
 use crate::stores::iceoryx::{Blackboard, Queue};
-use crate::stores::in_process::{Lines, SeqLocks};
+use crate::stores::in_process::{SeqLocks, Words};
 use crate::stores::ours::{ByFollower, ByHandle, Snapshot};
-use crate::stores::{Get, Put, Store};
+use crate::stores::{Get, Put, Reads, Store, Writes};
 use crate::workload::{Tick, pin, tickers};
 
 const SYMBOLS: usize = 100;
@@ -24,21 +24,27 @@ pub fn run(report: &mut Report) -> Result<()> {
         (snapshots.each_ref().map(ByHandle), snapshots.each_ref().map(ByFollower));
     let blackboards = [Blackboard::new(SYMBOLS)?, Blackboard::new(SYMBOLS)?];
     let seqlocks = [SeqLocks::new(SYMBOLS), SeqLocks::new(SYMBOLS)];
-    let lines = [Lines::new(SYMBOLS), Lines::new(SYMBOLS)];
+    let words = [Words::new(SYMBOLS), Words::new(SYMBOLS)];
     let queues = [Queue::new()?, Queue::new()?];
 
-    let contenders = vec![
-        Contender::new("ticksnap", || one_way(&by_handle)),
-        Contender::new("iceoryx2 blackboard", || one_way(&blackboards)).target(3.0),
-        Contender::new("seqlock crate", || one_way(&seqlocks)),
-        Contender::new("one bare word", || one_way(&lines)),
-    ];
-    report.compare("One way, writer to reader", contenders)?;
-    let contenders = vec![
-        Contender::new("ticksnap", || one_way(&by_follower)),
-        Contender::new("iceoryx2 publish-subscribe", || one_way(&queues)).target(5.0),
-    ];
-    report.compare("One way, writer to follower", contenders)?;
+    for (pace, label) in [(Pace::BackToBack, ""), (Pace::Random, ", at random times")] {
+        let target = |ratio| (pace == Pace::BackToBack).then_some(ratio);
+        let contenders = vec![
+            Contender::new("ticksnap", || one_way(&by_handle, pace)),
+            Contender::new("iceoryx2 blackboard", || one_way(&blackboards, pace))
+                .target(target(3.0)),
+            Contender::new("seqlock crate", || one_way(&seqlocks, pace)),
+            Contender::new("one bare word", || one_way(&words, pace)),
+        ];
+        report.compare(&format!("One way, writer to reader{label}"), contenders)?;
+        let contenders = vec![
+            Contender::new("ticksnap", || one_way(&by_follower, pace)),
+            Contender::new("iceoryx2 publish-subscribe", || one_way(&queues, pace))
+                .target(target(5.0)),
+            Contender::new("one bare word", || one_way(&words, pace)),
+        ];
+        report.compare(&format!("One way, writer to follower{label}"), contenders)?;
+    }
     for (side, verb, target) in [(0, "write", 3.0), (1, "read", 2.0)] {
         let contenders = vec![
             Contender::new("ticksnap", || Ok(flat_out(&by_handle[0])?[side])),
@@ -60,38 +66,61 @@ pub fn on_both_cores<T: Send>(side: impl Fn(usize) -> Result<T> + Sync) -> Resul
     })
 }
 
-/// Half of a round trip through two stores, over many series in turn.
-fn one_way(stores: &[impl Store; 2]) -> Result<f64> {
-    const TRIPS: u64 = 200_000;
+/// Back to back, a processor can learn when an answer is due, and fetch the next line too early to
+/// be of use to a real feed.
+#[derive(Clone, Copy, PartialEq)]
+enum Pace {
+    BackToBack,
+    Random,
+}
+
+/// Half of a round trip through two stores. Each contender gets the better way to spin.
+fn one_way(stores: &[impl Store; 2], pace: Pace) -> Result<f64> {
+    Ok(round_trip::<false>(stores, pace)?.min(round_trip::<true>(stores, pace)?) / 2.0)
+}
+
+/// The mean over many series in turn.
+fn round_trip<const PAUSE: bool>(stores: &[impl Store; 2], pace: Pace) -> Result<f64> {
+    const TRIPS: u64 = 40_000;
     // No two rounds use the same numbers, so a tick of the last is never taken for an answer.
     static NEXT: AtomicU64 = AtomicU64::new(1 << 32);
 
     let (first, ready) = (NEXT.fetch_add(TRIPS, Relaxed), Barrier::new(2));
     let [there_and_back, _] = on_both_cores(|side| {
-        let (mut writer, mut reader) = (stores[side].writer()?, stores[1 - side].reader()?);
-        ready.wait();
-        let result = time(2 * TRIPS as usize, || {
-            for (sequence, index) in (first..first + TRIPS).zip((0..SYMBOLS).cycle()) {
-                if side == 0 {
-                    writer.put(index, &Tick::numbered(sequence))?;
-                }
-                let tick = loop {
-                    if let Some(tick) =
-                        reader.get(index)?.filter(|tick| tick.quote.sequence == sequence)
-                    {
-                        break tick;
-                    }
-                };
-                if side == 1 {
-                    writer.put(index, &tick)?;
-                }
+        let Writes(mut writer, out) = stores[side].writer()?;
+        let Reads(mut reader, back) = stores[1 - side].reader()?;
+        let mut receive = |key, sequence| loop {
+            match reader.get(key)? {
+                Some(tick) if tick.quote.sequence == sequence => return anyhow::Ok(tick),
+                _ if PAUSE => std::hint::spin_loop(),
+                _ => {}
             }
-            Ok(())
-        });
+        };
+        let trips = (first..first + TRIPS).zip(out.iter().cycle().zip(back.iter().cycle()));
         ready.wait();
-        result
+        let (start, mut rested) = (Instant::now(), Duration::ZERO);
+        for (sequence, (out, back)) in trips {
+            if side == 1 {
+                writer.put(out, &receive(back, sequence)?)?;
+                continue;
+            }
+            if pace == Pace::Random {
+                rested += rest(Duration::from_nanos(fastrand::u64(200..1200)));
+            }
+            writer.put(out, &Tick::numbered(sequence))?;
+            receive(back, sequence)?;
+        }
+        let busy = start.elapsed() - rested;
+        ready.wait();
+        Ok(busy.as_nanos() as f64 / TRIPS as f64)
     })?;
     Ok(there_and_back)
+}
+
+/// Spins for at least `time`, and says for how long.
+fn rest(time: Duration) -> Duration {
+    let start = Instant::now();
+    std::iter::repeat_with(|| start.elapsed()).find(|&rested| rested >= time).unwrap_or(time)
 }
 
 /// The time per write and per read while neither side rests.
@@ -110,11 +139,11 @@ fn flat_out(store: &impl Store) -> Result<[f64; 2]> {
     };
     on_both_cores(|side| {
         if side == 0 {
-            let mut writer = store.writer()?;
-            until_done(&mut || write_passes(&mut writer, SYMBOLS, PASSES))
+            let Writes(mut writer, keys) = store.writer()?;
+            until_done(&mut || write_passes(&mut writer, &keys, PASSES))
         } else {
-            let mut reader = store.reader()?;
-            until_done(&mut || read_passes(&mut reader, SYMBOLS, PASSES))
+            let Reads(mut reader, keys) = store.reader()?;
+            until_done(&mut || read_passes(&mut reader, &keys, PASSES))
         }
     })
 }

@@ -21,11 +21,17 @@ pub struct Quote {
 }
 
 /// The 56 bytes that a peer stores.
-#[derive(Clone, Copy, Debug, Default, Pod, Zeroable, ZeroCopySend)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable, ZeroCopySend)]
 #[repr(C)]
 pub struct Tick {
     pub time: i64,
     pub quote: Quote,
+}
+
+impl Default for Tick {
+    fn default() -> Self {
+        Self::numbered(0)
+    }
 }
 
 impl Tick {
@@ -71,6 +77,12 @@ pub fn shuffled(count: usize) -> Vec<usize> {
     let mut order: Vec<usize> = (0..count).collect();
     fastrand::Rng::with_seed(2).shuffle(&mut order);
     order
+}
+
+/// `draws` indexes below `count`, of which the `k`th is `k` times as rare as the first.
+pub fn zipf(count: usize, draws: usize) -> Vec<usize> {
+    let mut random = fastrand::Rng::with_seed(3);
+    (0..draws).map(|_| (count as f64 + 1.0).powf(random.f64()) as usize - 1).collect()
 }
 
 /// Live files on tmpfs, where the peers keep theirs too, and checkpoints on disk.

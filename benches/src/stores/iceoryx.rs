@@ -10,7 +10,7 @@ use iceoryx2::port::writer::EntryHandleMut;
 use iceoryx2::prelude::*;
 use iceoryx2::service::port_factory::{blackboard, publish_subscribe};
 
-use super::{Get, Put, Store};
+use super::{Get, Put, Reads, Store, Writes};
 use crate::workload::{Tick, shuffled};
 
 fn new_service() -> Result<(Node<ipc::Service>, ServiceName)> {
@@ -38,29 +38,37 @@ impl Blackboard {
 }
 
 impl Store for Blackboard {
-    fn writer(&self) -> Result<impl Put> {
+    fn writer(&self) -> Result<Writes<impl Put>> {
         let writer = self.service.writer_builder().create()?;
-        Ok((0..self.keys).map(|key| writer.entry::<Tick>(&key)).collect::<Result<Vec<_>, _>>()?)
+        let entries = (0..self.keys).map(|key| writer.entry::<Tick>(&key));
+        Ok(Writes(Entries, entries.collect::<Result<_, _>>()?))
     }
 
-    fn reader(&self) -> Result<impl Get> {
+    fn reader(&self) -> Result<Reads<impl Get>> {
         let reader = self.service.reader_builder().create()?;
-        Ok((0..self.keys).map(|key| reader.entry::<Tick>(&key)).collect::<Result<Vec<_>, _>>()?)
+        let entries = (0..self.keys).map(|key| reader.entry::<Tick>(&key));
+        Ok(Reads(Entries, entries.collect::<Result<_, _>>()?))
     }
 }
 
-impl Put for Vec<EntryHandleMut<ipc::Service, u64, Tick>> {
+struct Entries;
+
+impl Put for Entries {
+    type Key = EntryHandleMut<ipc::Service, u64, Tick>;
+
     #[inline(always)]
-    fn put(&mut self, index: usize, tick: &Tick) -> Result<()> {
-        self[index].update_with_copy(*tick);
+    fn put(&mut self, entry: &Self::Key, tick: &Tick) -> Result<()> {
+        entry.update_with_copy(*tick);
         Ok(())
     }
 }
 
-impl Get for Vec<EntryHandle<ipc::Service, u64, Tick>> {
+impl Get for Entries {
+    type Key = EntryHandle<ipc::Service, u64, Tick>;
+
     #[inline(always)]
-    fn get(&mut self, index: usize) -> Result<Option<Tick>> {
-        Ok(Some(*self[index].get()))
+    fn get(&mut self, entry: &Self::Key) -> Result<Option<Tick>> {
+        Ok(Some(*entry.get()))
     }
 }
 
@@ -83,26 +91,30 @@ impl Queue {
 }
 
 impl Store for Queue {
-    fn writer(&self) -> Result<impl Put> {
-        Ok(self.0.publisher_builder().create()?)
+    fn writer(&self) -> Result<Writes<impl Put>> {
+        Ok(Writes(self.0.publisher_builder().create()?, vec![()]))
     }
 
-    fn reader(&self) -> Result<impl Get> {
-        Ok(self.0.subscriber_builder().create()?)
+    fn reader(&self) -> Result<Reads<impl Get>> {
+        Ok(Reads(self.0.subscriber_builder().create()?, vec![()]))
     }
 }
 
 impl Put for Publisher<ipc::Service, Tick, ()> {
+    type Key = ();
+
     #[inline(always)]
-    fn put(&mut self, _: usize, tick: &Tick) -> Result<()> {
+    fn put(&mut self, (): &(), tick: &Tick) -> Result<()> {
         self.loan_uninit()?.write_payload(*tick).send()?;
         Ok(())
     }
 }
 
 impl Get for Subscriber<ipc::Service, Tick, ()> {
+    type Key = ();
+
     #[inline(always)]
-    fn get(&mut self, _: usize) -> Result<Option<Tick>> {
+    fn get(&mut self, (): &()) -> Result<Option<Tick>> {
         Ok(self.receive()?.map(|sample| *sample))
     }
 }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use heed::types::Bytes;
 use heed::{CommitOrAbort, Database, Env, EnvFlags, EnvOpenOptions};
 
-use super::{Get, Put, Store};
+use super::{Get, Put, Reads, Store, Writes};
 use crate::workload::{Scratch, Tick};
 
 pub struct Lmdb {
@@ -55,35 +55,32 @@ impl Lmdb {
 }
 
 impl Store for Lmdb {
-    fn writer(&self) -> Result<impl Put> {
-        Ok(self)
+    fn writer(&self) -> Result<Writes<impl Put>> {
+        Ok(Writes(self, self.symbols.clone()))
     }
 
-    fn reader(&self) -> Result<impl Get> {
-        Ok(self)
+    fn reader(&self) -> Result<Reads<impl Get>> {
+        Ok(Reads(self, self.symbols.clone()))
     }
 }
 
 impl Put for &Lmdb {
+    type Key = String;
+
     #[inline(always)]
-    fn put(&mut self, index: usize, tick: &Tick) -> Result<()> {
+    fn put(&mut self, symbol: &String, tick: &Tick) -> Result<()> {
         let mut transaction = self.env.write_txn()?;
-        self.table.put(
-            &mut transaction,
-            self.symbols[index].as_bytes(),
-            bytemuck::bytes_of(tick),
-        )?;
+        self.table.put(&mut transaction, symbol.as_bytes(), bytemuck::bytes_of(tick))?;
         Ok(transaction.commit()?)
     }
 }
 
 impl Get for &Lmdb {
+    type Key = String;
+
     #[inline(always)]
-    fn get(&mut self, index: usize) -> Result<Option<Tick>> {
+    fn get(&mut self, symbol: &String) -> Result<Option<Tick>> {
         let transaction = self.env.read_txn()?;
-        Ok(self
-            .table
-            .get(&transaction, self.symbols[index].as_bytes())?
-            .map(bytemuck::pod_read_unaligned))
+        Ok(self.table.get(&transaction, symbol.as_bytes())?.map(bytemuck::pod_read_unaligned))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard};
 use anyhow::Result;
 use ticksnap::{Event, Follower, Reader, Series, SeriesId, Stamped, Writer};
 
-use super::{Get, Put, Store};
+use super::{Get, Put, Reads, Store, Writes};
 use crate::workload::{Quote, Scratch, Tick, shuffled};
 
 pub struct Snapshot {
@@ -46,84 +46,91 @@ pub struct ByHandle<'a>(pub &'a Snapshot);
 pub struct ByName<'a>(pub &'a Snapshot);
 pub struct ByFollower<'a>(pub &'a Snapshot);
 
-struct Handles<'a>(MutexGuard<'a, Writer<Quote>>, Vec<SeriesId>);
-struct Names<'a, T>(T, &'a [String]);
-
-fn handles(snapshot: &Snapshot) -> Result<Handles<'_>> {
-    let mut writer = snapshot.lock();
-    let handles =
-        snapshot.symbols.iter().map(|symbol| writer.series(symbol)).collect::<Result<_, _>>()?;
-    Ok(Handles(writer, handles))
-}
+struct Handles<'a>(MutexGuard<'a, Writer<Quote>>);
+struct Names<T>(T);
+struct SeriesHandles;
 
 impl Store for ByHandle<'_> {
-    fn writer(&self) -> Result<impl Put> {
+    fn writer(&self) -> Result<Writes<impl Put>> {
         handles(self.0)
     }
 
-    fn reader(&self) -> Result<impl Get> {
-        Ok(self
-            .0
-            .symbols
-            .iter()
-            .map(|symbol| self.0.reader.series(symbol))
-            .collect::<Result<Vec<_>, _>>()?)
+    fn reader(&self) -> Result<Reads<impl Get>> {
+        let series = self.0.symbols.iter().map(|symbol| self.0.reader.series(symbol));
+        Ok(Reads(SeriesHandles, series.collect::<Result<_, _>>()?))
     }
 }
 
 impl Store for ByName<'_> {
-    fn writer(&self) -> Result<impl Put> {
-        Ok(Names(self.0.lock(), &self.0.symbols))
+    fn writer(&self) -> Result<Writes<impl Put>> {
+        Ok(Writes(Names(self.0.lock()), self.0.symbols.clone()))
     }
 
-    fn reader(&self) -> Result<impl Get> {
-        Ok(Names(&self.0.reader, &self.0.symbols))
+    fn reader(&self) -> Result<Reads<impl Get>> {
+        Ok(Reads(Names(&self.0.reader), self.0.symbols.clone()))
     }
 }
 
 impl Store for ByFollower<'_> {
-    fn writer(&self) -> Result<impl Put> {
+    fn writer(&self) -> Result<Writes<impl Put>> {
         handles(self.0)
     }
 
-    fn reader(&self) -> Result<impl Get> {
-        Ok(self.0.reader.follower().new_only().start()?)
+    fn reader(&self) -> Result<Reads<impl Get>> {
+        Ok(Reads(self.0.reader.follower().new_only().start()?, vec![()]))
     }
+}
+
+fn handles(snapshot: &Snapshot) -> Result<Writes<Handles<'_>>> {
+    let mut writer = snapshot.lock();
+    let handles =
+        snapshot.symbols.iter().map(|symbol| writer.series(symbol)).collect::<Result<_, _>>()?;
+    Ok(Writes(Handles(writer), handles))
 }
 
 impl Put for Handles<'_> {
+    type Key = SeriesId;
+
     #[inline(always)]
-    fn put(&mut self, index: usize, tick: &Tick) -> Result<()> {
-        self.0.write_to(self.1[index], tick.time, &tick.quote)?;
+    fn put(&mut self, &series: &SeriesId, tick: &Tick) -> Result<()> {
+        self.0.write_to(series, tick.time, &tick.quote)?;
         Ok(())
     }
 }
 
-impl Put for Names<'_, MutexGuard<'_, Writer<Quote>>> {
+impl Put for Names<MutexGuard<'_, Writer<Quote>>> {
+    type Key = String;
+
     #[inline(always)]
-    fn put(&mut self, index: usize, tick: &Tick) -> Result<()> {
-        self.0.write(&self.1[index], tick.time, &tick.quote)?;
+    fn put(&mut self, symbol: &String, tick: &Tick) -> Result<()> {
+        self.0.write(symbol, tick.time, &tick.quote)?;
         Ok(())
     }
 }
 
-impl Get for Vec<Series<Quote>> {
+impl Get for SeriesHandles {
+    type Key = Series<Quote>;
+
     #[inline(always)]
-    fn get(&mut self, index: usize) -> Result<Option<Tick>> {
-        Ok(self[index].latest()?.map(plain))
+    fn get(&mut self, series: &Series<Quote>) -> Result<Option<Tick>> {
+        Ok(series.latest()?.map(plain))
     }
 }
 
-impl Get for Names<'_, &Reader<Quote>> {
+impl Get for Names<&Reader<Quote>> {
+    type Key = String;
+
     #[inline(always)]
-    fn get(&mut self, index: usize) -> Result<Option<Tick>> {
-        Ok(self.0.latest(&self.1[index])?.map(plain))
+    fn get(&mut self, symbol: &String) -> Result<Option<Tick>> {
+        Ok(self.0.latest(symbol)?.map(plain))
     }
 }
 
 impl Get for Follower<Quote> {
+    type Key = ();
+
     #[inline(always)]
-    fn get(&mut self, _: usize) -> Result<Option<Tick>> {
+    fn get(&mut self, (): &()) -> Result<Option<Tick>> {
         Ok(match self.poll()? {
             Some(Event::Tick { tick, .. }) => Some(plain(*tick)),
             _ => None,

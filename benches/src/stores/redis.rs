@@ -3,7 +3,7 @@
 use anyhow::Result;
 use redis::{Commands, Connection};
 
-use super::{Get, Put, Store};
+use super::{Get, Put, Reads, Store, Writes};
 use crate::workload::{Scratch, Server, Tick};
 
 pub struct Redis {
@@ -24,27 +24,29 @@ impl Redis {
     }
 }
 
-struct Session<'a>(Connection, &'a [String]);
-
 impl Store for Redis {
-    fn writer(&self) -> Result<impl Put> {
-        Ok(Session(self.client.get_connection()?, &self.symbols))
+    fn writer(&self) -> Result<Writes<impl Put>> {
+        Ok(Writes(self.client.get_connection()?, self.symbols.clone()))
     }
 
-    fn reader(&self) -> Result<impl Get> {
-        Ok(Session(self.client.get_connection()?, &self.symbols))
-    }
-}
-
-impl Put for Session<'_> {
-    fn put(&mut self, index: usize, tick: &Tick) -> Result<()> {
-        Ok(self.0.set(&self.1[index], bytemuck::bytes_of(tick))?)
+    fn reader(&self) -> Result<Reads<impl Get>> {
+        Ok(Reads(self.client.get_connection()?, self.symbols.clone()))
     }
 }
 
-impl Get for Session<'_> {
-    fn get(&mut self, index: usize) -> Result<Option<Tick>> {
-        let bytes: Option<Vec<u8>> = Commands::get(&mut self.0, &self.1[index])?;
+impl Put for Connection {
+    type Key = String;
+
+    fn put(&mut self, symbol: &String, tick: &Tick) -> Result<()> {
+        Ok(self.set(symbol, bytemuck::bytes_of(tick))?)
+    }
+}
+
+impl Get for Connection {
+    type Key = String;
+
+    fn get(&mut self, symbol: &String) -> Result<Option<Tick>> {
+        let bytes: Option<Vec<u8>> = Commands::get(self, symbol)?;
         Ok(bytes.as_deref().map(bytemuck::pod_read_unaligned))
     }
 }

@@ -34,7 +34,7 @@ int main() try {
     if (event->kind == TICKSNAP_EVENT_CUT) std::cout << "cut of " << event->rows().size() << '\n';
     if (event->kind == TICKSNAP_EVENT_TICK) std::cout << event->tick().record().venue << ' ' << event->tick().record().bid << '\n';
   }
-  std::cout << reader.series_in("AAPL", {0, "XNAS"}).last_n(5).size() << " on XNAS\n";
+  std::cout << reader.groups("AAPL").size() << " venues, " << reader.series_in("AAPL", {0, "XNAS"}).last_n(5).size() << " ticks on XNAS\n";
   for (const auto row : reader.cut()) std::cout << row.symbol() << ' ' << row.record().bid << '\n';
   writer.close();
   std::cout << (reader.status().closed && !reader.writer_alive() ? "closed" : "open") << '\n';

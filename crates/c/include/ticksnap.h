@@ -489,7 +489,7 @@ ticksnap_status ticksnap_latest(const struct ticksnap_reader *reader,
 
 /**
  * Looks a series up. In a grouped snapshot `group` is a record whose `group_by` fields are set;
- * otherwise it is null. A cut of the symbol, with `last` 1, has one such record for each group.
+ * otherwise it is null.
  */
 ticksnap_status ticksnap_reader_series(const struct ticksnap_reader *reader,
                                        struct ticksnap_text symbol,
@@ -527,6 +527,14 @@ ticksnap_status ticksnap_reader_cut(const struct ticksnap_reader *reader,
                                     const struct ticksnap_selection *selection,
                                     bool scan,
                                     struct ticksnap_cut **cut);
+
+/**
+ * Copies the newest tick of each group of a symbol, in order of first appearance. Each record can
+ * name its group to `ticksnap_reader_series`.
+ */
+ticksnap_status ticksnap_reader_groups(const struct ticksnap_reader *reader,
+                                       struct ticksnap_text symbol,
+                                       struct ticksnap_cut **cut);
 
 /**
  * How many rows a cut has. Null has none.

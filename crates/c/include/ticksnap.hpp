@@ -102,6 +102,8 @@ class Cut : detail::Handle<ticksnap_cut, ticksnap_cut_free>, public Rows<Record>
  public:
   Cut(const ticksnap_reader *reader, const ticksnap_selection &selection, bool scan)
       : Handle(ticksnap_reader_cut, reader, &selection, scan), Rows<Record>(get()) {}
+  Cut(const ticksnap_reader *reader, std::string_view symbol)
+      : Handle(ticksnap_reader_groups, reader, detail::text(symbol)), Rows<Record>(get()) {}
 };
 
 template <class Record>
@@ -169,6 +171,7 @@ class Reader {
 
   Series<Record> series(std::string_view symbol) const { return {get(), symbol, nullptr}; }
   Series<Record> series_in(std::string_view symbol, const Record &group) const { return {get(), symbol, &group}; }
+  Cut<Record> groups(std::string_view symbol) const { return {get(), symbol}; }
   Cut<Record> cut(const ticksnap_selection &selection = {}) const { return {get(), selection, false}; }
   Cut<Record> scan(const ticksnap_selection &selection = {}) const { return {get(), selection, true}; }
   void reopen() { detail::check(ticksnap_reader_reopen(reader_.get())); }

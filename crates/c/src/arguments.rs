@@ -200,6 +200,7 @@ pub struct ticksnap_row {
 }
 
 impl ticksnap_row {
+    /// A record is a run of words in a cut, or else a block from `malloc`, so it is aligned.
     pub(crate) fn of(symbol: &str, tick: RawTick) -> Self {
         Self {
             symbol: ticksnap_text::of(symbol),

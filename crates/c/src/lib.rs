@@ -7,6 +7,7 @@
 
 mod arguments;
 mod follower;
+mod padding;
 mod reader;
 mod status;
 mod writer;

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
-use store::{Cut, Error, Feed, RawTick, Reader, Result, Series, Ticks};
+use store::{Cut, Error, Feed, RawTick, Reader, Result, Selection, Series, Ticks};
 
 use crate::arguments::*;
 use crate::status::*;
@@ -133,7 +133,7 @@ pub unsafe extern "C" fn ticksnap_latest(
 }
 
 /// Looks a series up. In a grouped snapshot `group` is a record whose `group_by` fields are set;
-/// otherwise it is null. A cut of the symbol, with `last` 1, has one such record for each group.
+/// otherwise it is null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ticksnap_reader_series(
     reader: Option<&ticksnap_reader>,
@@ -240,6 +240,22 @@ pub extern "C" fn ticksnap_reader_cut(
         } else {
             reader.cut_of(&selection, last)
         }?)));
+        Ok(())
+    })
+}
+
+/// Copies the newest tick of each group of a symbol, in order of first appearance. Each record can
+/// name its group to `ticksnap_reader_series`.
+#[unsafe(no_mangle)]
+pub extern "C" fn ticksnap_reader_groups(
+    reader: Option<&ticksnap_reader>,
+    symbol: ticksnap_text,
+    cut: Option<&mut MaybeUninit<Option<Box<ticksnap_cut>>>>,
+) -> ticksnap_status {
+    guard_ok(|| {
+        let (cut, reader) = (required(cut, "cut")?.write(None), &required(reader, "reader")?.0);
+        let newest = reader.cut_of(&Selection::of([symbol.symbol()?]), 1)?;
+        *cut = Some(Box::new(ticksnap_cut::new(newest)));
         Ok(())
     })
 }

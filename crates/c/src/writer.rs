@@ -6,10 +6,14 @@ use std::mem::MaybeUninit;
 use store::{DedupTies, Feed, Options, Outcome, Record, Result, Row, SeriesId, Writer};
 
 use crate::arguments::*;
+use crate::padding::Padding;
 use crate::status::*;
 
 /// Appends to a snapshot.
-pub struct ticksnap_writer(Writer);
+pub struct ticksnap_writer {
+    writer: Writer,
+    padding: Padding,
+}
 
 /// A writer's handle to a series. It needs no freeing, and is good until the snapshot is reset.
 #[derive(Clone, Copy)]
@@ -94,9 +98,9 @@ pub extern "C" fn ticksnap_writer_open(
             .options(given)
             .schema(schema(record_type)?)
             .snapshot_storage(place.storage());
-        *writer = Some(Box::new(ticksnap_writer(
-            builder.open_wait(timeout(options.map_or(0, |options| options.wait)))?,
-        )));
+        let opened = builder.open_wait(timeout(options.map_or(0, |options| options.wait)))?;
+        let padding = Padding::of(opened.schema());
+        *writer = Some(Box::new(ticksnap_writer { writer: opened, padding }));
         Ok(())
     })
 }
@@ -104,7 +108,7 @@ pub extern "C" fn ticksnap_writer_open(
 /// Makes a last checkpoint and frees the writer, even if that fails. Null is ignored.
 #[unsafe(no_mangle)]
 pub extern "C" fn ticksnap_writer_close(writer: Option<Box<ticksnap_writer>>) -> ticksnap_status {
-    guard_ok(|| writer.map_or(Ok(()), |writer| writer.0.close()))
+    guard_ok(|| writer.map_or(Ok(()), |writer| writer.writer.close()))
 }
 
 #[inline(always)]
@@ -122,9 +126,10 @@ pub unsafe extern "C" fn ticksnap_write(
     size: usize,
 ) -> ticksnap_status {
     guard(|| {
+        let ticksnap_writer { writer, padding } = required(writer, "writer")?;
         // SAFETY: by C's contract the pointer is valid.
-        let record = unsafe { array(record.cast(), size, "record") }?;
-        required(writer, "writer")?.0.write_bytes(symbol.symbol()?, time, record).map(status_of)
+        let record = padding.cleared(unsafe { array(record.cast(), size, "record") }?);
+        writer.write_bytes(symbol.symbol()?, time, record).map(status_of)
     })
 }
 
@@ -138,10 +143,10 @@ pub unsafe extern "C" fn ticksnap_write_to(
     size: usize,
 ) -> ticksnap_status {
     guard(|| {
+        let ticksnap_writer { writer, padding } = required(writer, "writer")?;
         // SAFETY: by C's contract the pointer is valid.
-        let record = unsafe { array(record.cast(), size, "record") }?;
-        required(writer, "writer")?
-            .0
+        let record = padding.cleared(unsafe { array(record.cast(), size, "record") }?);
+        writer
             .write_bytes_to(SeriesId::from_parts(series.incarnation, series.id), time, record)
             .map(status_of)
     })
@@ -159,10 +164,12 @@ pub extern "C" fn ticksnap_update(
     guard(|| {
         let (change, series) =
             (required(change, "change")?, SeriesId::from_parts(series.incarnation, series.id));
-        required(writer, "writer")?
-            .0
-            .update(series, time, |row| change(row.as_bytes_mut().as_mut_ptr().cast(), context))
-            .map(status_of)
+        let ticksnap_writer { writer, padding } = required(writer, "writer")?;
+        let change = |row: &mut Row| {
+            change(row.as_bytes_mut().as_mut_ptr().cast(), context);
+            padding.clear(row.as_bytes_mut());
+        };
+        writer.update(series, time, change).map(status_of)
     })
 }
 
@@ -192,7 +199,8 @@ pub unsafe extern "C" fn ticksnap_writer_series(
     series: Option<&mut MaybeUninit<ticksnap_series_id>>,
 ) -> ticksnap_status {
     guard_ok(|| {
-        let (writer, series) = (&mut required(writer, "writer")?.0, required(series, "series")?);
+        let (writer, series) =
+            (&mut required(writer, "writer")?.writer, required(series, "series")?);
         // SAFETY: by C's contract the pointer is valid.
         let (incarnation, id) = match unsafe { group_row(writer.schema(), group) }? {
             Some(group) => writer.series_for(symbol.symbol()?, &group)?.to_parts(),
@@ -209,13 +217,13 @@ pub extern "C" fn ticksnap_writer_clear(
     writer: Option<&mut ticksnap_writer>,
     symbol: ticksnap_text,
 ) -> ticksnap_status {
-    guard_ok(|| required(writer, "writer")?.0.clear(symbol.symbol()?).map(drop))
+    guard_ok(|| required(writer, "writer")?.writer.clear(symbol.symbol()?).map(drop))
 }
 
 /// Empties the whole snapshot, durably.
 #[unsafe(no_mangle)]
 pub extern "C" fn ticksnap_writer_reset(writer: Option<&mut ticksnap_writer>) -> ticksnap_status {
-    guard_ok(|| required(writer, "writer")?.0.reset())
+    guard_ok(|| required(writer, "writer")?.writer.reset())
 }
 
 /// Lets the next tick of every series through dedup.
@@ -223,7 +231,7 @@ pub extern "C" fn ticksnap_writer_reset(writer: Option<&mut ticksnap_writer>) ->
 pub extern "C" fn ticksnap_writer_reset_dedup(
     writer: Option<&mut ticksnap_writer>,
 ) -> ticksnap_status {
-    guard_ok(|| required(writer, "writer")?.0.reset_dedup())
+    guard_ok(|| required(writer, "writer")?.writer.reset_dedup())
 }
 
 /// Tells readers that the feed is alive. Having done so, it fails if the last checkpoint did.
@@ -231,7 +239,7 @@ pub extern "C" fn ticksnap_writer_reset_dedup(
 pub extern "C" fn ticksnap_writer_heartbeat(
     writer: Option<&mut ticksnap_writer>,
 ) -> ticksnap_status {
-    guard_ok(|| required(writer, "writer")?.0.heartbeat())
+    guard_ok(|| required(writer, "writer")?.writer.heartbeat())
 }
 
 /// Tells readers that the feed has a gap, or that it is live.
@@ -240,13 +248,15 @@ pub extern "C" fn ticksnap_writer_set_status(
     writer: Option<&mut ticksnap_writer>,
     gap: bool,
 ) -> ticksnap_status {
-    guard_ok(|| required(writer, "writer")?.0.set_status(if gap { Feed::Gap } else { Feed::Live }))
+    guard_ok(|| {
+        required(writer, "writer")?.writer.set_status(if gap { Feed::Gap } else { Feed::Live })
+    })
 }
 
 /// Returns once everything written so far would survive a power cut.
 #[unsafe(no_mangle)]
 pub extern "C" fn ticksnap_writer_sync(writer: Option<&mut ticksnap_writer>) -> ticksnap_status {
-    guard_ok(|| required(writer, "writer")?.0.sync())
+    guard_ok(|| required(writer, "writer")?.writer.sync())
 }
 
 /// Deletes a snapshot for good.

@@ -29,6 +29,37 @@ static ticksnap_event_kind next_kind(ticksnap_follower *follower) {
   return event.kind;
 }
 
+/* Padding is never stored, and each group gives its newest tick. */
+static void padded_groups(void) {
+  typedef struct {
+    uint8_t venue;
+    double bid;
+  } padded;
+  static const ticksnap_field members[] = {TICKSNAP_FIELD(padded, venue, "u8"), TICKSNAP_FIELD(padded, bid, "f64")};
+  const ticksnap_record_type padded_type = TICKSNAP_RECORD_TYPE(padded, members);
+  const ticksnap_snapshot venues = {.name = "venues", .in_memory = true};
+  const ticksnap_writer_options options = {.num_ticks = 2, .group_by = "venue"};
+  const unsigned char zeros[7] = {0};
+  ticksnap_writer *writer;
+  ticksnap_reader *reader;
+  ticksnap_cut *groups;
+  padded record;
+
+  OK(ticksnap_writer_open(&venues, &padded_type, &options, &writer));
+  OK(ticksnap_reader_open(&venues, &padded_type, 0, &reader));
+  for (int count = 0; count < 3; count++) {
+    memset(&record, 0xaa, sizeof record);
+    record.venue = (uint8_t)(count % 2), record.bid = count;
+    OK(ticksnap_write(writer, ticksnap_text_of("A"), 0, &record, sizeof record));
+  }
+  OK(ticksnap_reader_groups(reader, ticksnap_text_of("A"), &groups));
+  EXPECT(ticksnap_cut_count(groups) == 2 && ((const padded *)ticksnap_cut_rows(groups)->record)->bid == 2);
+  EXPECT(!memcmp((const char *)ticksnap_cut_rows(groups)->record + 1, zeros, sizeof zeros));
+  ticksnap_cut_free(groups);
+  ticksnap_reader_free(reader);
+  OK(ticksnap_writer_close(writer));
+}
+
 int main(void) {
   const ticksnap_writer_options options = {.num_ticks = 3, .dedup_field = "sequence", .dedup_ties = "first"};
   const ticksnap_writer_options replace = {.remove_snapshot_upon_start = 1};
@@ -120,6 +151,7 @@ int main(void) {
   ticksnap_follower_free(follower);
   ticksnap_series_free(series);
   ticksnap_reader_free(reader);
+  padded_groups();
   puts("ok");
   return 0;
 }

@@ -13,6 +13,8 @@ use crate::{Checkpoints, Outcome, SeriesId, WriterBuilder};
 /// [`Self::close`] can report a failure.
 pub struct Writer<R = Row> {
     lane: LaneWriter,
+    /// The caller's own, if there is one: a [`Row`] made of it is then checked by its address alone.
+    schema: Schema,
     /// The record that `update` works on, kept so that a [`Row`] is not allocated each time.
     draft: R,
 }
@@ -23,8 +25,10 @@ impl<R: Record> Writer<R> {
         WriterBuilder::new(database, name)
     }
 
-    pub(crate) fn new(lane: LaneWriter) -> Self {
-        Self { draft: R::blank(&lane.store().spec().schema), lane }
+    /// `schema` is equal to the stored one.
+    pub(crate) fn new(lane: LaneWriter, schema: Option<Schema>) -> Self {
+        let schema = schema.unwrap_or_else(|| lane.store().spec().schema.clone());
+        Self { draft: R::blank(&schema), schema, lane }
     }
 
     /// Appends a tick to the series of `symbol` and, if there are groups, of the record's group.
@@ -113,6 +117,9 @@ impl<R: Record> Writer<R> {
         }
         change(&mut self.draft)?;
         self.draft.check(self.schema())?;
+        if self.lane.try_write_to(series, time, self.draft.as_bytes()) {
+            return Ok(Outcome::Stored);
+        }
         Ok(self.lane.write_to(series, time, self.draft.as_bytes())?)
     }
 
@@ -232,7 +239,7 @@ impl<R: Record> Writer<R> {
     /// The fields of its records.
     #[inline(always)]
     pub fn schema(&self) -> &Schema {
-        &self.spec().schema
+        &self.schema
     }
 
     /// Its schema and stored options.
