@@ -81,7 +81,10 @@ fn kafka(report: &mut Report, work: &str, snapshot: &Snapshot) -> Result<()> {
         .set("compression.type", "lz4")
         .set("partitioner", "murmur2");
     let client = Contender::new("rdkafka", || {
+        // A new idempotent producer may wait half a second for its id.
         let producer: BaseProducer = config.create()?;
+        producer.send(BaseRecord::to("t").key("").payload("")).map_err(|(error, _)| error)?;
+        producer.flush(Duration::from_secs(10))?;
         time(ticks(snapshot), || {
             for sample in samples.iter().cycle().take(ticks(snapshot)) {
                 let mut record = BaseRecord {

@@ -21,6 +21,10 @@ impl<'a> Contender<'a> {
         Self { name, target: None, round: Box::new(round) }
     }
 
+    pub fn run(&mut self) -> Result<f64> {
+        (self.round)()
+    }
+
     /// How many times faster than this contender the first should be.
     pub fn target(self, ratio: impl Into<Option<f64>>) -> Self {
         Self { target: ratio.into(), ..self }
@@ -73,17 +77,24 @@ impl Report {
         if !self.wants(work) {
             return Ok(());
         }
-        let mut rounds = vec![Vec::new(); contenders.len()];
-        for round in 0..=ROUNDS {
-            for (contender, times) in contenders.iter_mut().zip(&mut rounds) {
-                times.extend(Some((contender.round)()?).filter(|_| round > 0));
+        let mut round = || contenders.iter_mut().map(Contender::run).collect::<Result<Vec<_>>>();
+        let rounds = (0..=ROUNDS).map(|_| round()).collect::<Result<Vec<_>>>()?;
+        self.medians(work, &contenders, &rounds[1..]);
+        Ok(())
+    }
+
+    /// Prints the medians of `rounds`, if there are any. Each has a time for each contender.
+    pub fn medians(&mut self, work: &str, contenders: &[Contender], rounds: &[Vec<f64>]) {
+        let median = |index: usize| {
+            let mut times: Vec<f64> = rounds.iter().map(|round| round[index]).collect();
+            times.sort_by(f64::total_cmp);
+            times.get(times.len() / 2).copied()
+        };
+        for (index, peer) in contenders.iter().enumerate().skip(1) {
+            if let Some((ours, theirs)) = median(0).zip(median(index)) {
+                self.row(work, ours, peer.name, theirs, peer.target);
             }
         }
-        let medians: Vec<f64> = rounds.iter_mut().map(|times| median(times)).collect();
-        for (peer, &theirs) in contenders.iter().zip(&medians).skip(1) {
-            self.row(work, medians[0], peer.name, theirs, peer.target);
-        }
-        Ok(())
     }
 
     /// Prints a finding that has no peer.
@@ -106,11 +117,6 @@ impl Report {
             duration(theirs)
         );
     }
-}
-
-pub fn median(times: &mut [f64]) -> f64 {
-    times.sort_by(f64::total_cmp);
-    times[times.len() / 2]
 }
 
 pub fn duration(nanoseconds: f64) -> String {

@@ -29,21 +29,20 @@ pub fn run(report: &mut Report) -> Result<()> {
 
     for (pace, label) in [(Pace::BackToBack, ""), (Pace::Random, ", at random times")] {
         let target = |ratio| (pace == Pace::BackToBack).then_some(ratio);
+        let bare = || Contender::new("one bare word", || one_way(&words, pace));
         let contenders = vec![
             Contender::new("ticksnap", || one_way(&by_handle, pace)),
             Contender::new("iceoryx2 blackboard", || one_way(&blackboards, pace))
                 .target(target(3.0)),
             Contender::new("seqlock crate", || one_way(&seqlocks, pace)),
-            Contender::new("one bare word", || one_way(&words, pace)),
         ];
-        report.compare(&format!("One way, writer to reader{label}"), contenders)?;
+        by_distance(report, &format!("One way, to a reader{label}"), contenders, bare())?;
         let contenders = vec![
             Contender::new("ticksnap", || one_way(&by_follower, pace)),
             Contender::new("iceoryx2 publish-subscribe", || one_way(&queues, pace))
                 .target(target(5.0)),
-            Contender::new("one bare word", || one_way(&words, pace)),
         ];
-        report.compare(&format!("One way, writer to follower{label}"), contenders)?;
+        by_distance(report, &format!("One way, to a follower{label}"), contenders, bare())?;
     }
     for (side, verb, target) in [(0, "write", 3.0), (1, "read", 2.0)] {
         let contenders = vec![
@@ -52,6 +51,38 @@ pub fn run(report: &mut Report) -> Result<()> {
                 .target(target),
         ];
         report.compare(&format!("Both flat out, 100 symbols, per {verb}"), contenders)?;
+    }
+    Ok(())
+}
+
+/// A virtual machine's cores move on their host, and share a cache only at times. The `bare` word,
+/// timed before and after each round, tells the two cases apart. A round in which they moved is dropped.
+fn by_distance<'a>(
+    report: &mut Report,
+    work: &str,
+    mut contenders: Vec<Contender<'a>>,
+    bare: Contender<'a>,
+) -> Result<()> {
+    const ROUNDS: usize = 100;
+    const FAR_NANOSECONDS: f64 = 150.0;
+    if !report.wants(work) {
+        return Ok(());
+    }
+    contenders.push(bare);
+    let (bare, mut near, mut far) = (contenders.len() - 1, Vec::new(), Vec::new());
+    for _ in 0..ROUNDS {
+        std::thread::sleep(Duration::from_millis(50));
+        let before = contenders[bare].run()?;
+        let round: Vec<f64> = contenders.iter_mut().map(Contender::run).collect::<Result<_>>()?;
+        match [before, round[bare]].map(|time| time > FAR_NANOSECONDS) {
+            [false, false] => near.push(round),
+            [true, true] => far.push(round),
+            _ => {}
+        }
+    }
+    for (distance, rounds) in [("near", near), ("far", far)] {
+        let work = format!("{work}, cores {distance} ({} rounds)", rounds.len());
+        report.medians(&work, &contenders, &rounds);
     }
     Ok(())
 }
@@ -81,7 +112,7 @@ fn one_way(stores: &[impl Store; 2], pace: Pace) -> Result<f64> {
 
 /// The mean over many series in turn.
 fn round_trip<const PAUSE: bool>(stores: &[impl Store; 2], pace: Pace) -> Result<f64> {
-    const TRIPS: u64 = 40_000;
+    const TRIPS: u64 = 5000;
     // No two rounds use the same numbers, so a tick of the last is never taken for an answer.
     static NEXT: AtomicU64 = AtomicU64::new(1 << 32);
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import time
@@ -47,6 +48,12 @@ class Shell:
         """Series may arrive in any order. The ticks of each may not."""
         lines = self.run(f"read {name} --format jsonl", check=False).stdout.splitlines()
         return sorted(map(json.loads, lines), key=lambda row: (row["SYMBOL_NAME"], row.get("venue") or ""))
+
+    @staticmethod
+    def documented(page, address, replacement):
+        """The arguments of each command in a page of the manual that has this address."""
+        lines = re.findall(r"ticksnap (\w[^#\n`]*)", (ROOT / f"docs/{page}.md").read_text())
+        return [line.replace(address, replacement) for line in lines if address in line]
 
     @staticmethod
     def until(condition):

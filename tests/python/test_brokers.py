@@ -249,6 +249,22 @@ def test_plain_json_is_stored_once_through_a_kill(shell, broker):
     assert sorted(row["x"] for row in shell.rows("m")) == list(range(15))
 
 
+def test_plain_json_that_ties_in_dedup_is_stored_once_through_kills(shell, broker):
+    line = f"write m --from {broker.url} --dedup-field n --num-ticks 99"
+    ticks = [json.dumps({"symbol": "A", "n": n, "x": x}) for x, n in enumerate([5, 4, 5, 6, 1, 6, 6, 6, 7])]
+    broker.produce(ticks[:1])
+    shell.run(f"{line} --count 1")
+    broker.produce(ticks[1:7])
+    mirror = shell.start(line)
+    shell.until(lambda: len(shell.rows("m")) == 5)
+    mirror.kill()
+    mirror.wait()
+    broker.produce(ticks[7:])
+    assert "0 stored, 3 dropped" in shell.run(f"{line} --count 3").stderr
+    assert "2 stored, 3 dropped" in shell.run(f"{line} --count 5").stderr
+    assert [row["x"] for row in shell.rows("m")] == [0, 2, 3, 5, 6, 7, 8]
+
+
 @pytest.mark.parametrize("bad", ["{oops", '{"s": "A", "data": {"x": 1}, "time": "soon"}'])
 def test_a_malformed_message_names_its_offset(shell, broker, bad):
     line = f"write m --from {broker.url} --symbol-name-field s"
@@ -297,8 +313,19 @@ def test_an_absent_service_is_named_with_the_cause(shell, scheme, command):
 
 def test_a_mirror_refuses_options_that_it_would_not_keep(shell, broker):
     publish_three(shell, broker)
-    assert "group_by" in shell.fails(f"write m --from {broker.url} --count 1 --group-by bid")
+    assert "--group-by" in shell.fails(f"write m --from {broker.url} --count 1 --group-by bid")
     shell.run(f"write m --from {broker.url} --count 1 --num-ticks 2")
-    assert "num_ticks" in shell.fails(f"write m --from {broker.url} --count 1 --num-ticks 5")
+    assert "--num-ticks" in shell.fails(f"write m --from {broker.url} --count 1 --num-ticks 5")
     shell.run(f"write m --from {broker.url} --count 2")
     assert shell.rows("m") == shell.rows("s")
+
+
+def test_the_manuals_commands_make_a_mirror(shell):
+    broker = Nats(shell)
+    shell.run("write quotes", input="symbol,bid\nA,1.5\n")
+    publish, mirror = shell.documented("connectors", "nats://broker:4222", f"nats://127.0.0.1:{broker.port}")
+    shell.run(f"{publish} --once")
+    shell.run(f"{mirror} --database MARKET --count 1")
+    assert shell.run("read quotes --database MARKET").stdout == shell.run("read quotes").stdout
+    [service] = shell.documented("running", "nats://broker:4222", f"nats://127.0.0.1:{broker.port}")
+    shell.run(f"{service} --replace --count 1")

@@ -105,6 +105,13 @@ def test_a_tickerplant_gets_columns_with_the_time_of_day_and_the_symbol_first(sh
     assert server.calls == [["`.u.upd", "`quote", [(16, [TIME % (86_400 * 10**9)]), (11, ["A"]), (9, [1.5])]]]
 
 
+def test_the_manuals_command_feeds_a_tickerplant(shell, server):
+    shell.run("write quotes", input="symbol,bid\nA,1.5\n")
+    [publish] = shell.documented("connectors", "kdb://plant:5010", server.url)
+    shell.run(f"{publish} --once")
+    assert server.calls[0][:2] == ["`.u.upd", "`quote"]
+
+
 def test_every_type_and_its_null(shell, server):
     cases = {
         "bool?": (True, (5, [1, -(2**15)])),

@@ -109,6 +109,15 @@ def test_the_code_of_a_page_runs_in_order(shell, page):
         )
 
 
+def test_the_commands_of_the_c_page_install_and_run(shell):
+    [code] = re.findall(
+        r"^```sh\n(.*?)^```", (shell.root / "docs/c.md").read_text(), re.DOTALL | re.MULTILINE
+    )
+    (shell.folder / "crates").symlink_to(shell.root / "crates")
+    code = code.replace("$HOME", str(shell.folder)).replace("make ", "make --old-file=all ")
+    assert shell.call("bash", "-euc", code).stdout.endswith("AAPL 189.5 189.75\n")
+
+
 def test_prometheus_reads_the_metrics_of_an_awkward_name(shell):
     name = 'a"b\n{c}'
     ticksnap.save_snapshot({"symbol": ["A"], "x": [1]}, name)

@@ -75,28 +75,14 @@ impl ticksnap_text {
     }
 
     #[inline(always)]
-    pub(crate) fn symbol(&self) -> Result<&str> {
+    pub(crate) fn bytes(&self) -> Result<&[u8]> {
+        let data = required(Some(self.data).filter(|data| !data.is_null()), "symbol")?;
         // SAFETY: by C's contract the pointer is valid.
-        let bytes = unsafe {
-            array(
-                required(Some(self.data.cast::<u8>()).filter(|data| !data.is_null()), "symbol")?,
-                self.len,
-                "symbol",
-            )
-        }?;
-        // For a ticker, the general check would take as long as the look-up.
-        let ends = bytes.first_chunk().zip(bytes.last_chunk()).filter(|_| bytes.len() <= 8);
-        let is_ascii = match ends {
-            Some((&first, &last)) => {
-                (u32::from_ne_bytes(first) | u32::from_ne_bytes(last)) & 0x8080_8080 == 0
-            }
-            None => bytes.is_ascii(),
-        };
-        if is_ascii {
-            // SAFETY: ASCII is UTF-8.
-            return Ok(unsafe { str::from_utf8_unchecked(bytes) });
-        }
-        str::from_utf8(bytes).map_err(|_| Error::invalid("symbol", "it is not UTF-8"))
+        unsafe { array(data.cast(), self.len, "symbol") }
+    }
+
+    pub(crate) fn symbol(&self) -> Result<&str> {
+        store::symbol_of(self.bytes()?)
     }
 }
 

@@ -24,10 +24,9 @@ pub struct ticksnap_cut {
 
 impl ticksnap_cut {
     pub(crate) fn new(cut: Cut) -> Self {
-        Self {
-            rows: cut.raw().map(|(symbol, tick)| ticksnap_row::of(symbol, tick)).collect(),
-            _cut: cut,
-        }
+        let mut rows = Vec::with_capacity(cut.len());
+        cut.raw().for_each(|(symbol, tick)| rows.push(ticksnap_row::of(symbol, tick)));
+        Self { rows, _cut: cut }
     }
 }
 
@@ -127,7 +126,7 @@ pub unsafe extern "C" fn ticksnap_latest(
     // SAFETY: by C's contract the pointer is valid.
     guard(|| unsafe {
         read_into(record, size, stamp, |record| {
-            required(reader, "reader")?.0.latest_bytes(symbol.symbol()?, record)
+            required(reader, "reader")?.0.latest_bytes(symbol.bytes()?, record)
         })
     })
 }

@@ -129,7 +129,7 @@ pub unsafe extern "C" fn ticksnap_write(
         let ticksnap_writer { writer, padding } = required(writer, "writer")?;
         // SAFETY: by C's contract the pointer is valid.
         let record = padding.cleared(unsafe { array(record.cast(), size, "record") }?);
-        writer.write_bytes(symbol.symbol()?, time, record).map(status_of)
+        writer.write_bytes(symbol.bytes()?, time, record).map(status_of)
     })
 }
 

@@ -29,6 +29,20 @@ fn paths_start_at_the_locator_and_expand() -> Result<()> {
 }
 
 #[test]
+fn the_examples_load() -> Result<()> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let page = std::fs::read_to_string(root.join("docs/locator.md")).unwrap();
+    let in_the_manual = page.split("```").nth(1).unwrap().trim_start_matches("yaml");
+    for locator in [load(in_the_manual)?, Locator::load(root.join("locator.yaml"))?] {
+        assert_eq!(
+            locator.database("MARKET")?.save_snapshot_dir(),
+            Path::new("/dev/shm/ticksnap/market")
+        );
+    }
+    Ok(())
+}
+
+#[test]
 fn an_editors_habits_make_no_difference() -> Result<()> {
     let utf16: Vec<u8> =
         format!("\u{feff}{TWO}").encode_utf16().flat_map(u16::to_le_bytes).collect();

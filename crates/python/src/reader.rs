@@ -116,7 +116,10 @@ impl Reader {
     #[pyo3(signature = (symbol, /))]
     fn latest<'py>(&self, py: Python<'py>, symbol: &str) -> Result<Option<Bound<'py, PyAny>>> {
         lock(py, &self.0).reopening(py, |State { reader, tick_type, record }| {
-            reader.latest_bytes(symbol, record)?.map(|tick| tick_type.tick(py, tick)).transpose()
+            reader
+                .latest_bytes(symbol.as_bytes(), record)?
+                .map(|tick| tick_type.tick(py, tick))
+                .transpose()
         })
     }
 

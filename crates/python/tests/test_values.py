@@ -98,3 +98,8 @@ def test_text_is_shown_as_text():
     table = ticksnap.read_snapshot("s")
     assert "\x1b" not in repr(table)
     assert "&lt;b&gt;" in table._repr_html_()
+
+
+def test_a_symbol_that_is_too_long_is_refused_by_its_first_row():
+    with pytest.raises(ticksnap.InvalidError, match=r"row 1\b.*limit is 1023"):
+        ticksnap.save_snapshot({"symbol": ["A", "s" * 1024, "s" * 1024], "x": [1, 2, 3]}, "long")

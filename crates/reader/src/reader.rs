@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use ticksnap_format::{
     Error, Key, RawTick, Record, Result, Row, Schema, SeriesAt, Spec, Status, Store, Value,
+    symbol_of,
 };
 use ticksnap_locator::{Attachment, Database, Place, Storage};
 
@@ -161,8 +162,9 @@ impl<R: Record> Reader<R> {
     pub fn latest(&self, symbol: &str) -> Result<Option<Stamped<R>>> {
         series::latest(
             &self.snapshot,
-            |store, record| store.try_latest_of(symbol, record),
-            || self.find(symbol),
+            #[inline(always)]
+            |store, record| store.try_latest_of(symbol.as_bytes(), record),
+            move || self.find(symbol),
         )
     }
 
@@ -175,21 +177,27 @@ impl<R: Record> Reader<R> {
     /// As [`Self::latest`], in the way of [`Series::latest_into`].
     #[inline]
     pub fn latest_into(&self, symbol: &str, tick: &mut Stamped<R>) -> Result<bool> {
-        series::fill(&self.snapshot, tick, |record| self.latest_bytes(symbol, record))
+        series::fill(
+            &self.snapshot,
+            tick,
+            #[inline(always)]
+            |record| self.latest_bytes(symbol.as_bytes(), record),
+        )
     }
 
-    /// As [`Self::latest`], in the way of [`Series::latest_bytes`].
-    #[inline]
+    /// As [`Self::latest`], in the way of [`Series::latest_bytes`], with the symbol as bytes too.
+    #[inline(always)]
     pub fn latest_bytes<'a>(
         &self,
-        symbol: &str,
+        symbol: &[u8],
         record: &'a mut [u8],
     ) -> Result<Option<RawTick<'a>>> {
         series::latest_bytes(
             &self.snapshot,
             record,
+            #[inline(always)]
             |store, record| store.try_latest_of(symbol, record),
-            || self.find(symbol),
+            move || self.find(symbol_of(symbol)?),
         )
     }
 

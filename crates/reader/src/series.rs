@@ -46,22 +46,33 @@ impl<R: Record> Series<R> {
     /// The newest tick, if there is one.
     #[inline(always)]
     pub fn latest(&self) -> Result<Option<Stamped<R>>> {
-        latest(&self.snapshot, |store, record| store.try_latest(self.at, record), || self.locate())
+        latest(
+            &self.snapshot,
+            #[inline(always)]
+            |store, record| store.try_latest(self.at, record),
+            || self.locate(),
+        )
     }
 
     /// As [`Self::latest`], into a tick that the caller has, so that even a [`Row`] allocates
     /// nothing. Unless the result is `true`, the content of `tick` means nothing.
     #[inline]
     pub fn latest_into(&self, tick: &mut Stamped<R>) -> Result<bool> {
-        fill(&self.snapshot, tick, |record| self.latest_bytes(record))
+        fill(
+            &self.snapshot,
+            tick,
+            #[inline(always)]
+            |record| self.latest_bytes(record),
+        )
     }
 
     /// As [`Self::latest_into`], with the record as the bytes that the schema describes.
-    #[inline]
+    #[inline(always)]
     pub fn latest_bytes<'a>(&self, record: &'a mut [u8]) -> Result<Option<RawTick<'a>>> {
         latest_bytes(
             &self.snapshot,
             record,
+            #[inline(always)]
             |store, record| store.try_latest(self.at, record),
             || self.locate(),
         )

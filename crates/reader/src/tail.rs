@@ -129,7 +129,7 @@ impl Tail {
             self.add_lanes(store)?;
             let (budget_before, mut waiting) = (budget, false);
             for _ in 0..self.lanes.len() {
-                self.turn = (self.turn + 1) % self.lanes.len();
+                self.turn = if self.turn + 1 < self.lanes.len() { self.turn + 1 } else { 0 };
                 let lane = &mut self.lanes[self.turn];
                 let Some(entry) = lane.journal.poll(store, lane.position + 1, record) else {
                     continue;

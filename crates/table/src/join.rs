@@ -40,7 +40,7 @@ pub struct JoinOptions {
 /// One cut of a snapshot, ready to be joined with any number of batches.
 pub struct Join {
     options: JoinOptions,
-    /// The columns to add. The row after the last tick has the defaults.
+    /// The columns to add. For an outer join, the last row has the defaults.
     stored: RecordBatch,
     /// By symbol, a range of `series`.
     symbols: HashMap<Box<str>, Range<u32>>,
@@ -178,26 +178,25 @@ impl Join {
             .as_ref()
             .map(|_| self.stored.num_rows() as u32 - 1);
 
-        // Place 0 is for the symbols that the snapshot does not have.
-        let (mut found, mut places) = (vec![Range::default()], Vec::new());
-        let mut codes = Vec::with_capacity(input.num_rows());
+        // The series of each distinct symbol, after the place of a null. Each row gets its place.
+        let (mut found, mut codes) = (vec![Range::default()], vec![0; input.num_rows()]);
         symbols.for_each_code(0..input.num_rows(), |row, code| {
-            if code == Some(places.len() as u32) {
+            codes[row] = code.map_or(0, |code| code + 1);
+            if codes[row] as usize == found.len() {
                 let series = symbols.get(row).and_then(|symbol| self.symbols.get(symbol));
-                places.push(series.map_or(0, |_| found.len() as u32));
-                found.extend(series.cloned());
+                found.push(series.cloned().unwrap_or_default());
             }
-            codes.push(code.map_or(0, |code| places[code as usize]));
         });
         if keys.is_empty() && as_of.is_none() {
-            let only_row = |series: &Range<u32>| match &self.series
+            let only_row = |(place, series): (usize, &Range<u32>)| match &self.series
                 [series.start as usize..series.end as usize]
             {
-                [] => default_row.or((!codes.contains(&0)).then_some(0)),
+                [] => default_row.or((place == 0 && !symbols.has_nulls()).then_some(0)),
                 [one] => (one.rows.len() == 1).then_some(one.rows.start),
                 _ => None,
             };
-            if let Some(rows) = found.iter().map(only_row).collect::<Option<Vec<u32>>>() {
+            if let Some(rows) = found.iter().enumerate().map(only_row).collect::<Option<Vec<u32>>>()
+            {
                 codes.iter_mut().for_each(|code| *code = rows[*code as usize]);
                 return Ok((None, codes));
             }
@@ -300,8 +299,8 @@ fn with_defaults(stored: &RecordBatch, options: &JoinOptions) -> Result<RecordBa
             column,
         ))
     };
-    batch_of(
-        columns_of(stored).zip(defaults).map(extend).collect::<Result<Vec<_>>>()?,
-        stored.num_rows() + 1,
-    )
+    let (columns, rows) = (columns_of(stored).zip(defaults).map(extend), stored.num_rows());
+    let all = batch_of(columns.collect::<Result<Vec<_>>>()?, rows + 1)?;
+    // An inner join never takes the last row, and its nulls would give every column a bitmap.
+    Ok(if options.default_fields_for_outer_join.is_some() { all } else { all.slice(0, rows) })
 }

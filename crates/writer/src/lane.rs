@@ -123,12 +123,13 @@ impl LaneWriter {
 
     /// The whole of a common write. `false` means that nothing was done: call [`Self::write`].
     #[inline(always)]
-    pub fn try_write(&mut self, symbol: &str, time: i64, record: &[u8]) -> bool {
+    pub fn try_write(&mut self, symbol: &[u8], time: i64, record: &[u8]) -> bool {
         let store = self.store();
-        store
-            .try_id_of(Key::of(symbol))
-            .map(|id| SeriesId { incarnation: store.incarnation(), id })
-            .is_some_and(|series| self.try_write_to(series, time, record))
+        if !self.fast_gate.admits(store.incarnation()) {
+            return false;
+        }
+        let Some(id) = store.try_id_of(symbol, &[]) else { return false };
+        self.appender.append(id, Some(time), record)
     }
 
     #[inline(never)]
@@ -184,7 +185,7 @@ impl LaneWriter {
     pub fn resolve(&mut self, key: Key) -> Result<SeriesId> {
         self.owner()?;
         let store = self.store();
-        let found = match store.try_id_of(key) {
+        let found = match store.try_id_of(key.symbol.as_bytes(), key.group) {
             None => store.find(key)?.map(SeriesAt::id),
             found => found,
         };
@@ -236,8 +237,18 @@ impl LaneWriter {
 
     /// Copies the newest record of a series, and returns its time. If there is none, `record` gets
     /// the series' group and nulls.
-    #[inline]
+    #[inline(always)]
     pub fn newest(&mut self, series: SeriesId, record: &mut [u8]) -> Result<Option<i64>> {
+        if self.gate.admits(series.incarnation)
+            && let Some(time) = self.appender.newest(series.id, record)
+        {
+            return Ok(Some(time));
+        }
+        self.newest_slowly(series, record)
+    }
+
+    #[cold]
+    fn newest_slowly(&mut self, series: SeriesId, record: &mut [u8]) -> Result<Option<i64>> {
         self.adopt(series)?;
         let time = self.appender.newest(series.id, record);
         if time.is_none() {

@@ -1,6 +1,8 @@
 //! The writer that users hold.
 
-use ticksnap_format::{Feed, Key, Record, Result, Row, Schema, Spec, Status, Store, Value};
+use ticksnap_format::{
+    Feed, Key, Record, Result, Row, Schema, Spec, Status, Store, Value, symbol_of,
+};
 use ticksnap_locator::{Database, Place};
 
 use crate::lane::LaneWriter;
@@ -35,7 +37,7 @@ impl<R: Record> Writer<R> {
     #[inline(always)]
     pub fn write(&mut self, symbol: &str, time: i64, record: &R) -> Result<Outcome> {
         record.check(self.schema())?;
-        if self.lane.try_write(symbol, time, record.as_bytes()) {
+        if self.lane.try_write(symbol.as_bytes(), time, record.as_bytes()) {
             return Ok(Outcome::Stored);
         }
         record.lend(|record| self.lane.write(symbol, time, record))
@@ -51,18 +53,18 @@ impl<R: Record> Writer<R> {
         record.lend(|record| self.lane.write_to(series, time, record))
     }
 
-    /// As [`Self::write`], with the record as the bytes that the schema describes.
-    #[inline]
-    pub fn write_bytes(&mut self, symbol: &str, time: i64, record: &[u8]) -> Result<Outcome> {
+    /// As [`Self::write`], with the symbol as bytes, and the record as those that the schema describes.
+    #[inline(always)]
+    pub fn write_bytes(&mut self, symbol: &[u8], time: i64, record: &[u8]) -> Result<Outcome> {
         if self.lane.try_write(symbol, time, record) {
             return Ok(Outcome::Stored);
         }
         self.schema().must_have_size(record.len())?;
-        self.lane.write(symbol, time, record)
+        self.lane.write(symbol_of(symbol)?, time, record)
     }
 
     /// As [`Self::write_to`], with the record as the bytes that the schema describes.
-    #[inline]
+    #[inline(always)]
     pub fn write_bytes_to(
         &mut self,
         series: SeriesId,

@@ -1,6 +1,7 @@
 //! Writing a snapshot from a service.
 
 mod plain;
+mod rehearsal;
 mod replica;
 mod target;
 

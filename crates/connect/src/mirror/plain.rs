@@ -122,16 +122,17 @@ fn store_rows(
 ) -> Result<(), Error> {
     let mut saver = Saver::new(target.writer.as_mut().expect("it has been made"));
     let (mut record, counts) = (Row::blank(saver.writer.schema()), &mut target.counts.saved);
-    // Ticks that dedup dropped took no number, so there it is dedup that knows the repeats.
-    let has_dedup = !saver.writer.spec().dedup_field.is_empty();
     for row in rows {
         let symbol = prepared.row_into(row, record.as_bytes_mut());
-        let is_repeat =
-            target.position.of(saver.writer.series_for(symbol, &record)?).has_next_change();
-        match is_repeat && !has_dedup {
-            true => counts.dropped += 1,
-            false => saver.store(prepared, row..row + 1)?,
+        let progress = target.position.of(saver.writer.series_for(symbol, &record)?);
+        if progress.ahead == 0 {
+            saver.store(prepared, row..row + 1)?;
+            continue;
         }
+        let rehearsal = target.rehearsal.as_mut();
+        let was_stored = rehearsal.map_or(Ok(true), |it| it.admits(prepared, row, progress))?;
+        progress.ahead -= u64::from(was_stored);
+        counts.dropped += 1;
     }
     counts.stored += saver.saved().stored;
     counts.dropped += saver.saved().dropped;

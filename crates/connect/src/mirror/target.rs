@@ -12,6 +12,7 @@ use ticksnap::{Feed, Options, Place, Row, Writer};
 use ticksnap_files::{DESCRIBED_BAD_ROWS, LoadOptions};
 
 use super::Mirrored;
+use super::rehearsal::Rehearsal;
 use crate::{Endpoint, Error, Result};
 
 /// The next offset of each partition.
@@ -41,7 +42,7 @@ pub(super) struct Source {
     pub partitions: Vec<i64>,
 }
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Progress {
     /// The source's number of the last change that was applied.
     #[serde(rename = "a")]
@@ -51,9 +52,12 @@ pub(super) struct Progress {
     /// The mirror's number of the last change that the offsets account for.
     #[serde(rename = "n")]
     number: u64,
+    /// With dedup, the time and record of that change.
+    #[serde(rename = "r", default, skip_serializing_if = "Option::is_none")]
+    pub newest: Option<(i64, Vec<u8>)>,
     /// How many more the mirror holds.
     #[serde(skip)]
-    ahead: u64,
+    pub ahead: u64,
 }
 
 impl Progress {
@@ -69,6 +73,7 @@ pub(super) struct Target<'a> {
     /// Until the first message, a new snapshot has no schema and so no writer.
     pub writer: Option<Writer>,
     pub position: Position,
+    pub rehearsal: Option<Rehearsal>,
     pub counts: Mirrored,
     is_current: bool,
     /// Since when the position has not been saved, if it has moved.
@@ -83,6 +88,7 @@ impl<'a> Target<'a> {
             options,
             writer: None,
             position,
+            rehearsal: None,
             counts: Mirrored::default(),
             is_current: false,
             unsaved: None,
@@ -138,6 +144,7 @@ impl<'a> Target<'a> {
             .iter_mut()
             .zip(numbers)
             .for_each(|(series, number)| series.ahead = number - series.number);
+        self.rehearsal = Rehearsal::of(writer)?;
         Ok(true)
     }
 
@@ -211,13 +218,15 @@ impl<'a> Target<'a> {
         let Some(writer) = self.writer.as_mut().filter(|writer| self.position.is_of(writer)) else {
             return Ok(());
         };
-        let numbers = numbers(writer)?;
-        self.position.series.resize(numbers.len(), Progress::default());
-        self.position
-            .series
-            .iter_mut()
-            .zip(numbers)
-            .for_each(|(series, number)| series.number = number - series.ahead);
+        let (store, mut record) = (writer.store(), vec![0; writer.schema().size()]);
+        self.position.series.resize(store.series_count() as usize, Progress::default());
+        for (series, id) in self.position.series.iter_mut().zip(0..) {
+            let newest = store.latest(store.series(id)?, &mut record)?;
+            series.number = newest.number - series.ahead;
+            if series.ahead == 0 && !store.spec().dedup_field.is_empty() {
+                series.newest = newest.time.map(|time| (time, record.clone()));
+            }
+        }
         writer.set_bookmark(
             &serde_json::to_vec(&self.position).expect("it has only strings and integers"),
         )?;
@@ -253,8 +262,5 @@ impl Position {
 
 fn numbers(writer: &Writer) -> Result<Vec<u64>> {
     let store = writer.store();
-    let mut record = vec![0; writer.schema().size()];
-    (0..store.series_count())
-        .map(|id| Ok(store.latest(store.series(id.into())?, &mut record)?.number))
-        .collect()
+    (0..store.series_count()).map(|id| Ok(store.newest_number(store.series(id.into())?))).collect()
 }

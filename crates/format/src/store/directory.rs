@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::key::RawKey;
 use super::{Key, SeriesAt, Store};
 use crate::layout::{Identity, directory_place, header, series};
 use crate::protocol::acquire;
@@ -13,13 +14,13 @@ use crate::{Result, limits};
 impl Store {
     /// Whether the series at `offset` has this symbol and, unless `key` has none, this group.
     #[inline(always)]
-    pub(super) fn has_key(&self, words: &[AtomicU64], offset: usize, key: Key) -> bool {
+    pub(super) fn has_key(&self, words: &[AtomicU64], offset: usize, key: RawKey) -> bool {
         let len = key.symbol.len();
         let identity = words.get(offset.wrapping_sub(series::IDENTITY));
         identity.is_some_and(|word| Identity::unpack(word.load(Relaxed)).symbol_len == len)
             && words.get(self.key_range(offset, len)).is_some_and(|stored| {
                 let (symbol, group) = stored.split_at(len.div_ceil(8));
-                holds(symbol, key.symbol.as_bytes()) && holds(group, key.group)
+                holds(symbol, key.symbol) && holds(group, key.group)
             })
     }
 

@@ -5,11 +5,12 @@
 
 use std::hint::select_unpredictable;
 use std::num::NonZeroU64;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
-use std::sync::atomic::{AtomicU64, fence};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rapidhash::v3::rapidhash_v3_inline;
 
+use super::key::RawKey;
 use super::{Key, SeriesAt, Store};
 use crate::Result;
 use crate::layout::{Bucket, LINE, header};
@@ -26,22 +27,21 @@ pub(super) enum Probe<'a> {
 #[inline(always)]
 fn short_fingerprint(symbol: &[u8]) -> Option<u64> {
     let len = symbol.len();
-    let (low, high) = match (symbol.first_chunk(), symbol.last_chunk()) {
-        (Some(first), Some(last)) if len <= 7 => {
-            (u32::from_le_bytes(*first), u32::from_le_bytes(*last) & !0xff)
-        }
-        _ if (1..=3).contains(&len) => {
-            (u32::from_le_bytes([symbol[0], symbol[len / 2], symbol[len - 1], 0]), 0)
-        }
-        _ => return None,
-    };
-    Some(u64::from(low) | u64::from(high | len as u32) << 32)
+    if !(1..=7).contains(&len) {
+        return None;
+    }
+    // Tickers of three and of four letters come in no order that a branch could learn.
+    let long = select_unpredictable(len >= 4, symbol, &[0; 4]);
+    let (first, last) = (long.first_chunk()?, long.last_chunk()?);
+    let tiny = [symbol[0], symbol[len / 2], symbol[len - 1], 0];
+    let low = select_unpredictable(len >= 4, u32::from_le_bytes(*first), u32::from_le_bytes(tiny));
+    Some(u64::from(low) | u64::from(u32::from_le_bytes(*last) & !0xff | len as u32) << 32)
 }
 
 /// The fingerprint of a key, if no other key can have it.
 #[inline(always)]
-fn exact_fingerprint(key: Key) -> Option<u64> {
-    if key.group.is_empty() { short_fingerprint(key.symbol.as_bytes()) } else { None }
+fn exact_fingerprint(key: RawKey) -> Option<u64> {
+    if key.group.is_empty() { short_fingerprint(key.symbol) } else { None }
 }
 
 /// One less than the words of `table`, a word of the header.
@@ -62,20 +62,26 @@ impl Store {
 
     /// The id of the series with this key. `None` means only that [`Self::find`] is needed.
     #[inline(always)]
-    pub fn try_id_of(&self, key: Key) -> Option<u32> {
-        Some(self.try_find(self.region.known(), key)?.id)
+    pub fn try_id_of(&self, symbol: &[u8], group: &[u8]) -> Option<u32> {
+        Some(self.try_find(self.region.known(), RawKey { symbol, group })?.id)
     }
 
     /// Finds nearly every key, with no branch that depends on where it lies: a wrong guess would
     /// stop the processor from overlapping the cache misses of one look-up with those of the next.
     #[inline(always)]
-    pub(super) fn try_find(&self, words: &[AtomicU64], key: Key) -> Option<Bucket> {
-        let at_home = exact_fingerprint(key).and_then(|exact| self.match_line(words, exact, 0));
-        at_home.or_else(|| self.find_near_home(key)).map(|packed| Bucket::unpack(packed.get()))
+    pub(super) fn try_find(&self, words: &[AtomicU64], key: RawKey) -> Option<Bucket> {
+        if let Some(exact) = exact_fingerprint(key)
+            && let Some(packed) = self.match_line(words, exact, 0)
+        {
+            return Some(Bucket::unpack(packed.get()));
+        }
+        Some(Bucket::unpack(self.find_near_home(key.symbol, key.group)?.get()))
     }
 
+    /// The key comes in two parts, so that it is passed in registers.
     #[inline(never)]
-    fn find_near_home(&self, key: Key) -> Option<NonZeroU64> {
+    fn find_near_home(&self, symbol: &[u8], group: &[u8]) -> Option<NonZeroU64> {
+        let key = RawKey { symbol, group };
         let (words, fingerprint) = (self.region.known(), self.fingerprint(key));
         let packed = (0..3).find_map(|line| self.match_line(words, fingerprint, line))?;
         (exact_fingerprint(key).is_some()
@@ -98,16 +104,11 @@ impl Store {
         }
         let start = start.wrapping_add((table >> 6) as usize);
         let line = words.get(start..start.wrapping_add(LINE))?;
-        let keys = [0, 2, 4, 6].map(|word| line[word].load(Relaxed));
-        fence(Acquire);
-        let pick = |found, bucket: usize| {
-            select_unpredictable(
-                keys[bucket] == fingerprint,
-                line[2 * bucket + 1].load(Relaxed),
-                found,
-            )
-        };
-        NonZeroU64::new(pick(pick(pick(pick(0, 0), 1), 2), 3))
+        let mut found = 0;
+        for [key, packed] in line.as_chunks().0 {
+            found = select_unpredictable(acquire(key) == fingerprint, packed.load(Relaxed), found);
+        }
+        NonZeroU64::new(found)
     }
 
     /// The word, within `table`, at which the search for a fingerprint begins.
@@ -120,11 +121,11 @@ impl Store {
 
     /// The byte that is a short symbol's length tells the other two kinds of key apart.
     #[inline(always)]
-    fn fingerprint(&self, key: Key) -> u64 {
+    fn fingerprint(&self, key: RawKey) -> u64 {
         let hash = |bytes| rapidhash_v3_inline::<true, true, false>(bytes, &self.secrets);
         let marked = |hash: u64, mark: u64| hash & !(0xff << 32) | mark << 32;
-        let symbol = short_fingerprint(key.symbol.as_bytes())
-            .unwrap_or_else(|| marked(hash(key.symbol.as_bytes()), 0xfe));
+        let symbol =
+            short_fingerprint(key.symbol).unwrap_or_else(|| marked(hash(key.symbol), 0xfe));
         if key.group.is_empty() {
             symbol
         } else {
@@ -140,7 +141,7 @@ impl Store {
 
     #[inline(always)]
     pub(super) fn probe(&self, header_word: usize, key: Key) -> Result<Probe<'_>> {
-        let table = self.header(header_word);
+        let (table, key) = (self.header(header_word), RawKey::from(key));
         let (words, fingerprint) = (self.table_words(table)?, self.fingerprint(key));
         let home = self.home(table, fingerprint);
         for step in 0..words.len() / Bucket::WORDS {

@@ -20,6 +20,25 @@ impl<'a> Key<'a> {
     }
 }
 
+/// A [`Key`] whose symbol is not known to be UTF-8. If it is found, then it is.
+#[derive(Clone, Copy)]
+pub(super) struct RawKey<'a> {
+    pub symbol: &'a [u8],
+    pub group: &'a [u8],
+}
+
+impl<'a> From<Key<'a>> for RawKey<'a> {
+    #[inline(always)]
+    fn from(key: Key<'a>) -> Self {
+        Self { symbol: key.symbol.as_bytes(), group: key.group }
+    }
+}
+
+/// A symbol that came as bytes.
+pub fn symbol_of(bytes: &[u8]) -> Result<&str> {
+    str::from_utf8(bytes).map_err(|_| Error::invalid("symbol", "it is not UTF-8"))
+}
+
 /// Packs the `group_by` fields of a record into a key, and unpacks them again.
 #[derive(Clone, Debug)]
 pub struct Grouping {

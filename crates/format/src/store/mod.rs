@@ -25,7 +25,7 @@ use rapidhash::v3::RapidSecrets;
 
 pub use append::Appender;
 pub use health::{Feed, Status};
-pub use key::{Grouping, Key};
+pub use key::{Grouping, Key, symbol_of};
 pub use lane::{DEDUP_RESET, Lane};
 pub use series::{Newest, SeriesAt};
 pub use ticks::{RawTick, RawTicks};

@@ -4,11 +4,12 @@ use std::sync::atomic::{AtomicU64, Ordering, fence};
 
 use crossbeam_utils::Backoff;
 
-use super::{Key, RawTicks, Store};
-use crate::layout::{Bucket, header, series};
+use super::key::RawKey;
+use super::{RawTicks, Store};
+use crate::layout::{Bucket, LINE, header, series};
 use crate::protocol::{PREFIX, Ring, Slot, acquire, stamp};
 use crate::spec::slot_width;
-use crate::sync::{less_likely, with_constant_size};
+use crate::sync::{less_likely, prefetch, with_constant_size};
 use crate::{Error, Result};
 
 /// Where a series lies in the store that returned it. It stays valid as the file grows.
@@ -55,6 +56,9 @@ const ATTEMPTS: u32 = 4096;
 /// Slots copied over all attempts, which bounds the time that a deep series takes to fail.
 const SLOT_BUDGET: u64 = 1 << 24;
 
+/// Words in a ring that is worth fetching whole.
+const SMALL_RING: usize = 48 * LINE;
+
 impl Store {
     #[inline(always)]
     pub(super) fn ring_len(&self, at: SeriesAt) -> usize {
@@ -87,9 +91,9 @@ impl Store {
     /// One attempt at the newest tick of a symbol, in a live file without groups. `None`
     /// means only that the caller must go the long way, through [`Self::find`].
     #[inline(always)]
-    pub fn try_latest_of(&self, symbol: &str, record: &mut [u8]) -> Option<Newest> {
+    pub fn try_latest_of(&self, symbol: &[u8], record: &mut [u8]) -> Option<Newest> {
         let words = self.region.known();
-        let Bucket { offset, id } = self.try_find(words, Key::of(symbol))?;
+        let Bucket { offset, id } = self.try_find(words, RawKey { symbol, group: &[] })?;
         SeriesAt { offset, id, slots: self.plain_slots }.try_latest(words, record)
     }
 
@@ -181,6 +185,10 @@ impl Store {
         ticks: &mut RawTicks,
     ) -> Option<u64> {
         let ring = self.ring(at, record_size);
+        if ring.words.len() <= SMALL_RING {
+            // Otherwise the head, the next slot and the ticks would be three misses in a row.
+            ring.words.iter().step_by(LINE).for_each(prefetch);
+        }
         let newest = ring.shown();
         let start = ticks.len();
         // Oldest first: those are the slots that the writer will reach first.

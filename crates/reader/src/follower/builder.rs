@@ -31,7 +31,7 @@ pub struct FollowerBuilder<R = Row> {
 
 impl<R: Record> FollowerBuilder<R> {
     pub(crate) fn new(reader: Reader<R>) -> Self {
-        let max_sleep = Duration::from_millis(4);
+        let max_sleep = Duration::from_millis(6);
         Self {
             reader,
             start: Start::Cut,
@@ -67,7 +67,7 @@ impl<R: Record> FollowerBuilder<R> {
         Self { conflate, ..self }
     }
 
-    /// The longest sleep in [`Follower::wait`], and so its worst delay: 4 ms by default.
+    /// The longest sleep in [`Follower::wait`], and so its worst delay: 6 ms by default.
     /// With zero it only spins, for the lowest latency at the cost of a core.
     pub fn max_sleep(self, max_sleep: Duration) -> Self {
         Self { max_sleep, ..self }

@@ -114,7 +114,7 @@ impl<'a> Saver<'a> {
                     (series, self.saved.stored) = (Some(id), self.saved.stored + count);
                     self.writer.write_bytes_to(id, time, record)?
                 }
-                (None, None) => self.writer.write_bytes(symbol(), time, record)?,
+                (None, None) => self.writer.write_bytes(symbol().as_bytes(), time, record)?,
                 (None, Some(present)) => self.merge(symbol(), time, record, |field| {
                     present[field].as_ref().is_none_or(|cells| cells.is_valid(row))
                 })?,

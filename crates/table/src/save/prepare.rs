@@ -80,19 +80,19 @@ impl Preparer {
     /// Fails if the columns are not the snapshot's. Cells that do not fit are listed instead.
     pub fn prepare(&self, batch: &RecordBatch) -> Result<Prepared> {
         let whole = self.sources(batch)?;
-        match self.thin_to {
-            Some(num_ticks)
-                if batch.num_rows() <= u32::MAX as usize && whole.surely_fit(&self.schema) =>
-            {
-                let thinned = thin(&whole.symbols, batch.num_rows(), num_ticks);
-                let kept = take_record_batch(batch, &UInt32Array::from(thinned.rows))?;
-                Ok(Prepared {
-                    left_out: Some(thinned.left_out),
-                    ..self.encode(self.sources(&kept)?)?
-                })
+        if let Some(num_ticks) = self.thin_to
+            && batch.num_rows() <= u32::MAX as usize
+            && whole.surely_fit(&self.schema)
+        {
+            let thinned = thin(&whole.symbols, batch.num_rows(), num_ticks);
+            let kept = take_record_batch(batch, &UInt32Array::from(thinned.rows))?;
+            // Every symbol has a row that is kept, so one that is too long shows here.
+            let kept = self.encode(self.sources(&kept)?)?;
+            if kept.misfits.is_empty() {
+                return Ok(Prepared { left_out: Some(thinned.left_out), ..kept });
             }
-            _ => self.encode(whole),
         }
+        self.encode(whole)
     }
 
     fn sources(&self, batch: &RecordBatch) -> Result<Sources> {
@@ -221,12 +221,12 @@ struct Sources {
 }
 
 impl Sources {
+    /// Whether every row can be stored, if no symbol is too long.
     fn surely_fit(&self, schema: &Schema) -> bool {
         let fits = |(field, column): (&Field, &Option<ArrayRef>)| {
             column.as_ref().is_some_and(|column| surely_fits(field, column))
         };
         !self.symbols.has_nulls()
-            && limits::SYMBOL.check(self.symbols.longest()).is_ok()
             && self.times.as_ref().is_none_or(|times| times.all_times().is_some())
             && schema.fields().iter().zip(&self.fields).all(fits)
     }

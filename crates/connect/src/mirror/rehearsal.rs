@@ -1,0 +1,52 @@
+//! Which plain ticks, coming again after a kill, were stored the first time.
+//!
+//! The mirror knows only how many were. With dedup those are not simply the next so many, so each
+//! is first stored out of sight, in a series that begins as the mirror's was at its last position.
+
+use ticksnap::{Options, Record, Row, Storage, Writer};
+use ticksnap_table::{Prepared, Saver};
+
+use super::target::Progress;
+use crate::Result;
+
+pub(super) struct Rehearsal(Writer);
+
+impl Rehearsal {
+    /// `None` if the mirror has no dedup, and so stores every tick.
+    pub fn of(mirror: &Writer) -> Result<Option<Self>> {
+        if mirror.spec().dedup_field.is_empty() {
+            return Ok(None);
+        }
+        let options = Options {
+            schema: Some(mirror.schema().clone()),
+            snapshot_storage: Storage::Memory,
+            num_ticks: Some(1),
+            journal_ticks: Some(2),
+            ..Options::default()
+        };
+        let name = format!("rehearsal {:x}", mirror.store().incarnation());
+        let builder = Writer::builder(mirror.place().database(), &name);
+        Ok(Some(Self(builder.options(options.or_those_of(mirror.spec())).stage()?)))
+    }
+
+    /// Whether dedup let this row through. If so, it becomes the newest tick of `progress`.
+    pub fn admits(
+        &mut self,
+        batch: &Prepared,
+        row: usize,
+        progress: &mut Progress,
+    ) -> Result<bool> {
+        let (mut record, writer) = (Row::blank(self.0.schema()), &mut self.0);
+        let series = writer.series_for(batch.row_into(row, record.as_bytes_mut()), &record)?;
+        if let (None, Some((time, newest))) =
+            (writer.latest_into(series, &mut record)?, &progress.newest)
+        {
+            writer.write_bytes_to(series, *time, newest)?;
+        }
+        let dropped = writer.dropped();
+        Saver::new(writer).store(batch, row..row + 1)?;
+        progress.newest =
+            writer.latest_into(series, &mut record)?.map(|time| (time, record.as_bytes().into()));
+        Ok(writer.dropped() == dropped)
+    }
+}
