@@ -35,8 +35,11 @@ pub use ticksnap_format::os::now;
 pub use ticksnap_format::{
     Bool, Bytes, Date, Decimal, DedupTies, Error, Feed, Field, FieldType, FieldValue, Fixed,
     Nullable, Number, RawTick, RawTicks, Record, Result, Row, SYMBOL_NAME, Schema, Spec, Status,
-    Str, TICK_TIME, Tick, Timestamp, Value, limits, suggest, symbol_of,
+    Str, TICK_TIME, Tick, Timestamp, Value, limits,
 };
+// For the crates that are built on this one.
+#[doc(hidden)]
+pub use ticksnap_format::{suggest, symbol_of};
 pub use ticksnap_locator::{
     DEFAULT_DB, DEFAULT_NAME, Database, Listed, Locator, Place, Storage, split_symbol,
 };

@@ -141,17 +141,6 @@ impl<R: Record> Follower<R> {
         &self.reader
     }
 
-    /// Makes the next event a fresh cut, in place of the changes that are waiting.
-    pub fn skip_to_cut(&mut self) {
-        if matches!(self.state, State::Following | State::CutReady(_)) {
-            self.leave(if self.reader.snapshot.is_current() {
-                State::CutDue
-            } else {
-                State::ResetDue
-            });
-        }
-    }
-
     /// The common cases of [`Self::step`], kept apart so that their results can stay in registers.
     #[inline(always)]
     fn glance(&mut self) -> Glance {
