@@ -3,7 +3,9 @@
 use std::fs;
 use std::time::Duration;
 
-use ticksnap::{Alteration, Cursor, Reader, Record, Row, Schema, Selection, Value, Writer};
+use ticksnap::{
+    Alteration, Cursor, Follower, Reader, Record, Row, Schema, Selection, Value, Writer,
+};
 
 use crate::{NAME, Scratch};
 
@@ -22,7 +24,7 @@ pub fn samples() -> Vec<Vec<u8>> {
             .journal_ticks(8)
             .expected_symbols_per_time_series(1)
             .expected_groups_per_symbol(1);
-        let mut writers = [builder.open().unwrap(), builder.open().unwrap()];
+        let mut writers = [(); 3].map(|()| builder.open().unwrap());
         for x in 0..24 {
             let row =
                 Row::new(&schema, [x.into(), ["A", "BC"][x as usize / 3 % 2].into()]).unwrap();
@@ -62,14 +64,17 @@ pub fn exercise(scratch: &Scratch, content: &[u8]) -> bool {
     let start = |positions| {
         format!("{:016x}{positions}", reader.store().incarnation()).parse::<Cursor>().unwrap()
     };
-    let followers = [
-        reader.follower(),
-        reader.follower().after(start("")),
-        reader.follower().after(start(":12:4")),
-    ];
-    let followers =
-        followers.into_iter().chain([reader.follower().after(start(":12:4")).conflate(true)]);
-    let mut followers: Vec<_> = followers.flat_map(|follower| follower.start()).collect();
+    let followers = || {
+        let after = |positions| reader.follower().after(start(positions));
+        let all = [reader.follower(), after(""), after(":12:4"), after(":12:4").conflate(true)];
+        Vec::from_iter(all.into_iter().flat_map(|follower| follower.start()))
+    };
+    let drain = |mut follower: Follower| {
+        (0..40).for_each(|_| drop(follower.poll()));
+        let _ = follower.wait(Duration::ZERO);
+    };
+    followers().into_iter().for_each(drain);
+    let from_before_the_writer = followers();
 
     // A header may ask for gigabytes, which is its right, but too slow to try thousands of times.
     if reader.spec().series_bytes().max(reader.spec().journal_bytes()) < 1 << 16 {
@@ -81,9 +86,6 @@ pub fn exercise(scratch: &Scratch, content: &[u8]) -> bool {
         }
         let _ = ticksnap::alter(reader.place(), &Alteration::default());
     }
-    for follower in &mut followers {
-        (0..40).for_each(|_| drop(follower.poll()));
-        let _ = follower.wait(Duration::ZERO);
-    }
+    from_before_the_writer.into_iter().for_each(drain);
     true
 }

@@ -44,6 +44,20 @@ fn no_content_crashes_a_reader_or_a_writer() {
     assert!(opened > rounds / 3, "too few files got past the header to show anything");
 }
 
+/// Arithmetic is checked in tests, so an overflow would panic.
+#[test]
+fn no_word_of_all_ones_crashes_a_reader_or_a_writer() {
+    let scratch = Scratch::default();
+    for sample in hostile::samples() {
+        let used = sample.iter().rposition(|&byte| byte != 0).unwrap();
+        for start in (0..used).step_by(8) {
+            let mut content = sample.clone();
+            content[start..start + 8].fill(0xff);
+            hostile::exercise(&scratch, &content);
+        }
+    }
+}
+
 #[test]
 fn verify_notices_any_flipped_bit_in_a_checkpoint() -> Result<()> {
     let scratch = Scratch::default();

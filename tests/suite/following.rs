@@ -105,12 +105,27 @@ fn a_conflated_follower_gets_the_newest_and_is_never_lapped() -> Result<()> {
     assert_eq!(drain(&mut follower), "[quiet=0] A=3 B=1");
     writer.clear("B")?;
     write(&mut writer, "C", [1]);
+    writer.reset_dedup()?;
     write(&mut writer, "A", 4..=500);
-    assert_eq!(drain(&mut follower), "A=500 Cleared(B) C=1");
+    assert_eq!(drain(&mut follower), "DedupReset A=500 Cleared(B) C=1");
     assert_eq!(
         drain(&mut scratch.reader().follower().conflate(true).after(follower.cursor()).start()?),
         ""
     );
+    Ok(())
+}
+
+#[test]
+fn a_cursor_from_before_a_thinned_load_is_lapped() -> Result<()> {
+    let scratch = Scratch::default();
+    let mut writer = scratch.writer().stage()?;
+    for x in [10, 20] {
+        writer.skip("A", 9)?;
+        write(&mut writer, "A", [x]);
+    }
+    writer.publish()?;
+    let start = format!("{:016x}:0", writer.store().incarnation()).parse()?;
+    assert_eq!(drain(&mut scratch.reader().follower().after(start).start()?), "Lapped(2) [A=20]");
     Ok(())
 }
 

@@ -2,8 +2,9 @@
  *
  * A function that can fail returns a ticksnap_status. Below zero is an error, which
  * ticksnap_last_error describes; a null or wrong argument is one too. A pointer that is not null
- * must be valid. Readers and series may be shared by threads; any other handle serves one thread
- * at a time. Times are nanoseconds since the epoch, UTC. */
+ * must be valid, and what a call writes to must not overlap its other arguments. Readers and
+ * series may be shared by threads; any other handle serves one thread at a time. Times are
+ * nanoseconds since the epoch, UTC. */
 
 #ifndef TICKSNAP_H
 #define TICKSNAP_H

@@ -32,10 +32,10 @@ static ticksnap_event_kind next_kind(ticksnap_follower *follower) {
 /* Padding is never stored, and each group gives its newest tick. */
 static void padded_groups(void) {
   typedef struct {
-    uint8_t venue;
+    char venue[4];
     double bid;
   } padded;
-  static const ticksnap_field members[] = {TICKSNAP_FIELD(padded, venue, "u8"), TICKSNAP_FIELD(padded, bid, "f64")};
+  static const ticksnap_field members[] = {TICKSNAP_FIELD(padded, venue, "string[4]"), TICKSNAP_FIELD(padded, bid, "f64")};
   const ticksnap_record_type padded_type = TICKSNAP_RECORD_TYPE(padded, members);
   const ticksnap_snapshot venues = {.name = "venues", .in_memory = true};
   const ticksnap_writer_options options = {.num_ticks = 2, .group_by = "venue"};
@@ -49,7 +49,8 @@ static void padded_groups(void) {
   OK(ticksnap_reader_open(&venues, &padded_type, 0, &reader));
   for (int count = 0; count < 3; count++) {
     memset(&record, 0xaa, sizeof record);
-    record.venue = (uint8_t)(count % 2), record.bid = count;
+    strcpy(record.venue, count % 2 ? "X" : "Y");
+    record.bid = count;
     OK(ticksnap_write(writer, ticksnap_text_of("A"), 0, &record, sizeof record));
   }
   OK(ticksnap_reader_groups(reader, ticksnap_text_of("A"), &groups));

@@ -24,6 +24,8 @@ use crate::sync::{AtomicU64, fence, load_bytes, load_fields, prefetch, store_byt
 pub(crate) const PREFIX: usize = 2;
 
 const CLEARED: u64 = 2;
+/// No real number or position comes near this, and arithmetic on a damaged one must not overflow.
+const HIGHEST: u64 = u64::MAX >> 2;
 
 #[inline(always)]
 const fn whole(number: u64) -> u64 {
@@ -146,7 +148,7 @@ impl Ring<'_> {
         if self.slots == 1 {
             return (acquire(&self.slot(0)[0]) >> 2, 0);
         }
-        let head = acquire(self.head());
+        let head = acquire(self.head()) & HIGHEST;
         let index = self.index(head);
         match acquire(&self.slot(self.next(index))[0]) >> 2 {
             ahead if ahead > head => (ahead, self.index(ahead)),
@@ -316,7 +318,7 @@ impl Journal<'_> {
     /// The last position that [`Self::read`] may be asked for.
     #[inline]
     pub fn last_prepared(&self) -> u64 {
-        acquire(self.prepared)
+        acquire(self.prepared) & HIGHEST
     }
 
     /// Whether the write at `position` has reached its slot. The one before it is prepared.
@@ -330,7 +332,7 @@ impl Journal<'_> {
     /// Copies an entry that is prepared or published, unless it has been overwritten.
     #[inline(always)]
     pub fn read(&self, position: u64, record: &mut [u8]) -> Option<Entry> {
-        let number = self.numbers[self.index(position)].load(Relaxed);
+        let number = self.numbers[self.index(position)].load(Relaxed) & HIGHEST;
         self.read_unnumbered(position, record).map(|entry| Entry { number, ..entry })
     }
 

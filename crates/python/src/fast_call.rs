@@ -50,8 +50,7 @@ unsafe extern "C" fn call<const UPDATE: bool>(
     positional: isize,
     keywords: *mut PyObject,
 ) -> *mut PyObject {
-    // Attaching, though the thread already is, lets PyO3 free references at once rather than later.
-    Python::attach(|py| {
+    let body = |py: Python| {
         // SAFETY: `keywords` is null or a tuple that outlives the call.
         let keywords = unsafe { Borrowed::from_ptr_or_opt(py, keywords) }
             .and_then(|keywords| keywords.cast::<PyTuple>().ok());
@@ -74,5 +73,8 @@ unsafe extern "C" fn call<const UPDATE: bool>(
             Err(_) => PyRuntimeError::new_err("ticksnap panicked").restore(py),
         }
         std::ptr::null_mut()
-    })
+    };
+    // SAFETY: the thread is attached already, even at shutdown, when `attach` might refuse. Telling
+    // PyO3 so lets it free references at once rather than later.
+    unsafe { Python::attach_unchecked(body) }
 }

@@ -30,7 +30,8 @@ impl Batches {
     #[staticmethod]
     fn from_capsule(py: Python, capsule: &Bound<'_, PyCapsule>) -> Result<Self> {
         let stream = capsule.pointer_checked(Some(STREAM))?.cast().as_ptr();
-        // SAFETY: by the interface, a capsule of this name holds a stream, which its consumer moves out.
+        // SAFETY: by the interface, a capsule of this name holds a stream of valid arrays, which its
+        // consumer moves out.
         let reader = unsafe { RecordBatchStreamReader::from_raw(stream) }?;
         let empty = RecordBatch::new_empty(reader.schema());
         let batches = py.detach(|| reader.collect::<Result<Vec<_>, _>>())?;

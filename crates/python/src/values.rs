@@ -150,6 +150,8 @@ impl TickType {
         };
         // SAFETY: that is a new reference, or null with an exception set. A tuple may be freed half full.
         let tuple = unsafe { Bound::from_owned_ptr_or_err(py, tuple) }?;
+        // SAFETY: it is tracked. Converting a field may run Python, where `gc` could hand it out.
+        unsafe { pyo3::ffi::PyObject_GC_UnTrack(tuple.as_ptr().cast()) };
         // SAFETY: the index is in range, nobody else has the tuple yet, and the item's reference is given away.
         let put = |index: usize, item: Bound<PyAny>| unsafe {
             pyo3::ffi::PyTuple_SetItem(tuple.as_ptr(), index as isize, item.into_ptr())
@@ -159,6 +161,8 @@ impl TickType {
         }
         put(fields.len(), PyInt::new(py, tick.time).into_any());
         put(fields.len() + 1, PyInt::new(py, tick.number).into_any());
+        // SAFETY: it is full, and not tracked.
+        unsafe { pyo3::ffi::PyObject_GC_Track(tuple.as_ptr().cast()) };
         Ok(tuple)
     }
 }

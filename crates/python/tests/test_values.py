@@ -103,3 +103,9 @@ def test_text_is_shown_as_text():
 def test_a_symbol_that_is_too_long_is_refused_by_its_first_row():
     with pytest.raises(ticksnap.InvalidError, match=r"row 1\b.*limit is 1023"):
         ticksnap.save_snapshot({"symbol": ["A", "s" * 1024, "s" * 1024], "x": [1, 2, 3]}, "long")
+
+
+def test_a_symbol_that_only_claims_to_be_text_is_refused():
+    table = pa.table({"symbol": pa.array([b"\xff"]).view(pa.string()), "x": [1]})
+    with pytest.raises(ticksnap.InvalidError, match="UTF-8"):
+        ticksnap.save_snapshot(table, "bytes")

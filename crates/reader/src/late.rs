@@ -48,7 +48,7 @@ impl Late {
             let mut end = lane.last_prepared(store);
             if !lane.is_published(store, end) {
                 let Some(entry) = lane.read(store, end, &mut []) else { return false };
-                end -= u64::from(scanned(entry.series) < entry.number);
+                end = end.saturating_sub((scanned(entry.series) < entry.number).into());
             }
             self.drain_to(store, catalog, index, end)
         }))

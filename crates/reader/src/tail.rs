@@ -74,7 +74,7 @@ impl Tail {
     }
 
     /// Starts at `cursor`, and works the numbers out from the slots and the entries after it.
-    /// `None` means that those entries are gone.
+    /// `None` means that those entries are gone, or that a bulk load left some out.
     pub fn resume(
         store: &Store,
         mut catalog: Arc<Catalog>,
@@ -83,6 +83,7 @@ impl Tail {
         Catalog::update(&mut catalog, store)?;
         let numbers = catalog.series().iter().map(|&at| store.newest_number(at)).collect();
         let mut tail = Self::new(store, catalog, cursor, numbers)?;
+        let mut last = vec![0; if tail.lanes.len() == 1 { tail.numbers.len() } else { 0 }];
         for lane in &tail.lanes {
             for position in lane.position + 1..=lane.journal.last_prepared(store) {
                 let Some(entry) = lane.journal.read(store, position, &mut []) else {
@@ -90,6 +91,11 @@ impl Tail {
                 };
                 if let Some(index) = tail.catalog.index_of(entry.series) {
                     tail.numbers[index] = tail.numbers[index].min(entry.number.saturating_sub(1));
+                    let before =
+                        last.get_mut(index).map_or(0, |last| std::mem::replace(last, entry.number));
+                    if before != 0 && before + 1 != entry.number {
+                        return Ok(None);
+                    }
                 }
             }
         }
@@ -197,13 +203,15 @@ pub(crate) struct Conflation {
     /// Indexes in the catalog. One that comes up again has nothing new by then.
     changed: VecDeque<usize>,
     dedup_reset: bool,
+    /// As of the last reset that was noticed.
+    dedup_epoch: u64,
     /// The positions before the changes that are still queued.
     pub settled: Vec<u64>,
 }
 
 impl Conflation {
-    pub fn new(tail: &Tail) -> Self {
-        Self { settled: tail.positions(), ..Self::default() }
+    pub fn new(tail: &Tail, store: &Store) -> Self {
+        Self { settled: tail.positions(), dedup_epoch: store.dedup_epoch(), ..Self::default() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -274,6 +282,10 @@ impl Conflation {
         }
         if lapped {
             self.changed = (0..tail.numbers.len()).collect();
+            self.dedup_reset |= store.dedup_epoch() != self.dedup_epoch;
+        }
+        if self.dedup_reset {
+            self.dedup_epoch = store.dedup_epoch();
         }
         Ok(())
     }

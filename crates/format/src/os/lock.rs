@@ -4,6 +4,7 @@
 use std::cell::Cell;
 use std::fs::File;
 use std::io;
+use std::mem::ManuallyDrop;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
@@ -59,7 +60,8 @@ type Held = Vec<(Arc<Gate>, Option<File>)>;
 static HELD: Mutex<Held> = Mutex::new(Vec::new());
 
 thread_local! {
-    static HELD_ACROSS_FORK: Cell<Option<MutexGuard<'static, Held>>> = const { Cell::new(None) };
+    /// With no destructor, it still works in a fork from an exit handler.
+    static HELD_ACROSS_FORK: Cell<Option<ManuallyDrop<MutexGuard<'static, Held>>>> = const { Cell::new(None) };
 }
 
 fn held() -> MutexGuard<'static, Held> {
@@ -67,15 +69,16 @@ fn held() -> MutexGuard<'static, Held> {
 }
 
 extern "C" fn before_fork() {
-    HELD_ACROSS_FORK.set(Some(held()));
+    HELD_ACROSS_FORK.set(Some(ManuallyDrop::new(held())));
 }
 
 extern "C" fn after_fork_in_parent() {
-    HELD_ACROSS_FORK.take();
+    drop(HELD_ACROSS_FORK.take().map(ManuallyDrop::into_inner));
 }
 
 extern "C" fn after_fork_in_child() {
-    for (gate, file) in HELD_ACROSS_FORK.take().iter_mut().flat_map(|held| held.iter_mut()) {
+    let mut held = HELD_ACROSS_FORK.take().map(ManuallyDrop::into_inner);
+    for (gate, file) in held.iter_mut().flat_map(|held| held.iter_mut()) {
         gate.forked.store(true, Relaxed);
         gate.close();
         *file = None;

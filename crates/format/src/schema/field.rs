@@ -155,22 +155,28 @@ impl Field {
         }
     }
 
+    /// Zeroes the bytes that hold no value: those of a null, and those after the end of a string.
+    #[inline]
+    pub fn clear_unused(&self, record: &mut [u8]) {
+        let field = &mut record[self.offset..][..self.size()];
+        let (bytes, validity) = field.split_at_mut(self.ty.size());
+        let used = match (validity, self.ty) {
+            ([0], _) => 0,
+            (_, FieldType::String(_)) => until_nul(bytes).len(),
+            _ => return,
+        };
+        bytes[used..].fill(0);
+    }
+
     /// Gives equal values equal bytes, for a key: one null, one zero, one NaN, one true.
     #[inline]
     pub(crate) fn make_canonical(&self, record: &mut [u8]) {
+        self.clear_unused(record);
         let field = &mut record[self.offset..][..self.size()];
         let (bytes, validity) = field.split_at_mut(self.ty.size());
-        match validity {
-            [0] => return bytes.fill(0),
-            [valid] => *valid = 1,
-            _ => {}
-        }
+        validity.iter_mut().for_each(|valid| *valid = (*valid).min(1));
         match self.ty {
             FieldType::Bool => bytes[0] = bytes[0].min(1),
-            FieldType::String(_) => {
-                let len = until_nul(bytes).len();
-                bytes[len..].fill(0);
-            }
             FieldType::Number(number @ (Number::F32 | Number::F64))
             | FieldType::Array(number @ (Number::F32 | Number::F64), _) => {
                 for item in bytes.chunks_mut(number.size()) {

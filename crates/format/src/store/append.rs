@@ -192,7 +192,7 @@ impl WritableStore {
     pub(super) fn set_dedup_floor(&self, at: SeriesAt, floor: u64) {
         // The floor goes first: a kill in between only makes the next writer do this again.
         self.series_word(at, series::DEDUP_FLOOR).store(floor, Relaxed);
-        self.series_word(at, series::DEDUP_EPOCH).store(self.header(header::DEDUP_EPOCH), Release);
+        self.series_word(at, series::DEDUP_EPOCH).store(self.dedup_epoch(), Release);
     }
 
     /// Finishes the write that each lane's last writer may have been killed in.

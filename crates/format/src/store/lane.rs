@@ -32,14 +32,13 @@ impl Lane {
 
     /// The last position that can be read. Its tick may not have reached its slot yet.
     pub fn last_prepared(self, store: &Store) -> u64 {
-        // A real position never comes near this, and arithmetic on a damaged one must not overflow.
-        self.of(store).last_prepared() & (u64::MAX >> 2)
+        self.of(store).last_prepared()
     }
 
     /// The last position whose tick is in its slot.
     pub fn last_published(self, store: &Store) -> u64 {
         let prepared = self.last_prepared(store);
-        prepared - u64::from(!self.is_published(store, prepared))
+        prepared.saturating_sub((!self.is_published(store, prepared)).into())
     }
 
     /// Whether the write at `position` is complete.

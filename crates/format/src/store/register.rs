@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::index::Probe;
-use super::{Key, RawTick, SeriesAt, WritableStore};
+use super::{Key, RawTick, SeriesAt, WritableStore, symbol_of};
 use crate::layout::{Bucket, Identity, LINE, directory_chunk_len, directory_place, header, series};
 use crate::protocol::Entry;
 use crate::spec::slot_width;
@@ -49,6 +49,8 @@ impl WritableStore {
 
     fn add(&self, key: Key, slots: u32) -> Result<SeriesAt> {
         limits::SYMBOL.check(key.symbol.len())?;
+        // Arrow data from another library is text only by its word, and a bad key would be for ever.
+        symbol_of(key.symbol.as_bytes())?;
         let id = self.series_count();
         limits::SERIES.check(id + 1)?;
         self.grow_table(id)?;

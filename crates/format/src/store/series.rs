@@ -131,12 +131,12 @@ impl Store {
     #[inline]
     pub fn latest(&self, at: SeriesAt, record: &mut [u8]) -> Result<Newest> {
         let ring = self.ring(at, self.spec.schema.size());
-        match try_latest(ring, record) {
-            Some(newest) => Ok(newest),
-            None => self.retry(at, 1, || {
-                self.stand_in(at, ring, record).or_else(|| try_latest(ring, record))
-            }),
+        if let Some(newest) = try_latest(ring, record) {
+            return Ok(newest);
         }
+        self.retry(at, 1, || self.stand_in(at, ring, record).or_else(|| try_latest(ring, record)))
+            // A journal that cannot be mapped is the cause, if there is one.
+            .map_err(|error| self.lanes().err().unwrap_or(error))
     }
 
     /// The spare version of a lone slot, if some lane is writing it or has just done so.
@@ -228,10 +228,16 @@ impl Store {
         Err(Error::SlotsOutrun { level: self.spec.reread_prevention_level })
     }
 
+    /// How often `reset_dedup` has been called.
+    #[inline]
+    pub fn dedup_epoch(&self) -> u64 {
+        self.header(header::DEDUP_EPOCH)
+    }
+
     /// The number up to which the ticks of a series no longer count for dedup.
     #[inline]
     pub fn dedup_floor(&self, at: SeriesAt) -> u64 {
-        if acquire(self.series_word(at, series::DEDUP_EPOCH)) == self.header(header::DEDUP_EPOCH) {
+        if acquire(self.series_word(at, series::DEDUP_EPOCH)) == self.dedup_epoch() {
             acquire(self.series_word(at, series::DEDUP_FLOOR))
         } else {
             u64::MAX

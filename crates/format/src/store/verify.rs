@@ -1,5 +1,7 @@
 //! A check of everything in a file that a reader could come to depend on.
 
+use std::sync::atomic::{Ordering, fence};
+
 use super::{Key, RawTicks, Store};
 use crate::{Error, FieldType, Result};
 
@@ -48,6 +50,8 @@ impl Store {
             // The oldest entry may have been begun again by a writer that was then killed.
             for position in last.saturating_sub(len - 1) + 1..=last {
                 let lost = lane.read(self, position, &mut []).is_none();
+                // A writer that overwrote the entry has moved `prepared` by the next load.
+                fence(Ordering::Acquire);
                 if lost && lane.last_prepared(self) == last {
                     return Err(self.damaged("its journal has the wrong stamp"));
                 }

@@ -295,7 +295,8 @@ impl<R: Record> Follower<R> {
     }
 
     fn follow(&mut self, tail: Tail) {
-        self.conflation = self.conflation.is_some().then(|| Conflation::new(&tail));
+        self.conflation =
+            self.conflation.is_some().then(|| Conflation::new(&tail, self.reader.store()));
         self.tail = tail;
     }
 
