@@ -77,6 +77,7 @@ def shell(tmp_path, monkeypatch):
     ]
     locator.write_text(f"databases: {{{', '.join(databases)}}}")
     monkeypatch.setenv("TICKSNAP_LOCATOR", str(locator))
+    monkeypatch.setenv("PATH", f"{BUILT}:{os.environ['PATH']}")
     monkeypatch.chdir(tmp_path)
     shell = Shell(tmp_path)
     yield shell

@@ -186,6 +186,20 @@ def test_a_mirror_follows_clears_and_resets_even_those_that_its_publisher_missed
     assert "missed 46 ticks" in publisher.communicate()[1]
 
 
+def test_a_mirror_reports_a_gap_while_the_writer_of_its_source_is_dead(shell, broker):
+    feed = shell.start("write s", stdin=subprocess.PIPE)
+    print("symbol,bid\nA,1.5", file=feed.stdin, flush=True)
+    ticksnap.Reader("s", wait=60)
+    shell.start(f"publish s --to {broker.url}")
+    shell.start(f"write m --from {broker.url}")
+    mirror = ticksnap.Reader("m", wait=60)
+    shell.until(lambda: mirror.status().feed == "live")
+    feed.kill()
+    shell.until(lambda: mirror.status().feed == "gap")
+    with ticksnap.Writer("s"):
+        shell.until(lambda: mirror.status().feed == "live")
+
+
 def test_a_lapped_publisher_can_be_told_to_fail(shell):
     with ticksnap.Writer("s", {"x": "i64"}, journal_ticks=2) as writer:
         shell.run("publish s --to console --once --cursor-file cursor")

@@ -93,29 +93,35 @@ def test_the_pandas_example_runs(shell):
     )
 
 
+def blocks_of(shell, page):
+    text = (shell.root / page).read_text()
+    blocks = re.findall(r"^```(sh|python)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+    assert blocks
+    return blocks
+
+
 @pytest.mark.parametrize("page", ["README.md", "docs/command-line.md", "docs/live.md", "docs/python.md"])
 def test_the_code_of_a_page_runs_in_order(shell, page):
-    blocks = re.findall(
-        r"^```(sh|python)\n(.*?)^```", (shell.root / page).read_text(), re.DOTALL | re.MULTILINE
-    )
-    assert blocks
-    environment = {**os.environ, "PATH": f"{shell.built}:{os.environ['PATH']}"}
-    for language, code in blocks:
-        shell.call(
-            *(["bash", "-euo", "pipefail"] if language == "sh" else [sys.executable]),
-            "-c",
-            code,
-            env=environment,
-        )
+    for language, code in blocks_of(shell, page):
+        shell.call(*(["bash", "-euo", "pipefail"] if language == "sh" else [sys.executable]), "-c", code)
 
 
 def test_the_commands_of_the_c_page_install_and_run(shell):
-    [code] = re.findall(
-        r"^```sh\n(.*?)^```", (shell.root / "docs/c.md").read_text(), re.DOTALL | re.MULTILINE
-    )
+    [(_, code)] = blocks_of(shell, "docs/c.md")
     (shell.folder / "crates").symlink_to(shell.root / "crates")
     code = code.replace("$HOME", str(shell.folder)).replace("make ", "make --old-file=all ")
     assert shell.call("bash", "-euc", code).stdout.endswith("AAPL 189.5 189.75\n")
+
+
+def test_the_manuals_backup_comes_back(shell, monkeypatch):
+    (shell.folder / "locator.yaml").write_text(
+        "databases: {CEP_SNAPSHOT: {SAVE_SNAPSHOT_DIR: live, CHECKPOINT_DIR: kept}}"
+    )
+    monkeypatch.setenv("CHECKPOINT_DIR", "kept")
+    for bid, (_, code) in zip([1.5, 999.0], blocks_of(shell, "docs/running.md"), strict=True):
+        shell.run("write quotes", input=f"symbol,bid\nA,{bid}\n")
+        shell.call("bash", "-euc", code)
+    assert ticksnap.read_snapshot("quotes")["bid"] == [1.5]
 
 
 def test_prometheus_reads_the_metrics_of_an_awkward_name(shell):

@@ -230,6 +230,10 @@ typedef struct ticksnap_field {
    * Its `offsetof`.
    */
   size_t offset;
+  /**
+   * Its `sizeof`, with or without that byte.
+   */
+  size_t size;
 } ticksnap_field;
 
 /**
@@ -666,7 +670,7 @@ ticksnap_status ticksnap_remove(const struct ticksnap_snapshot *snapshot);
 #ifndef TICKSNAP_H_MACROS
 #define TICKSNAP_H_MACROS
 /* A ticksnap_field for a member of a struct, under the member's name. */
-#define TICKSNAP_FIELD(record, member, type) {#member, type, offsetof(record, member)}
+#define TICKSNAP_FIELD(record, member, type) {#member, type, offsetof(record, member), sizeof(((record *)0)->member)}
 /* A ticksnap_record_type for a struct and an array of its fields. */
 #define TICKSNAP_RECORD_TYPE(record, fields) {fields, sizeof(fields) / sizeof((fields)[0]), sizeof(record)}
 

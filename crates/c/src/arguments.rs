@@ -117,6 +117,8 @@ pub struct ticksnap_field {
     type_name: ticksnap_string,
     /// Its `offsetof`.
     offset: usize,
+    /// Its `sizeof`, with or without that byte.
+    size: usize,
 }
 
 /// The caller's struct, which is checked against the file by names, types and offsets.
@@ -139,7 +141,12 @@ pub(crate) fn schema(record_type: Option<&ticksnap_record_type>) -> Result<Schem
             required(field.name.get("field")?, "field")?,
             required(field.type_name.get("type")?, "type")?,
         );
-        Ok(Field { offset: field.offset, ..Field::parse(name, ty)? })
+        let parsed = Field { offset: field.offset, ..Field::parse(name, ty)? };
+        if ![parsed.ty.size(), parsed.size()].contains(&field.size) {
+            let reason = format!("{name:?} has {} bytes, so it is no {ty}", field.size);
+            return Err(Error::invalid("field", reason));
+        }
+        Ok(parsed)
     };
     // SAFETY: by C's contract the pointer is valid.
     let fields = unsafe { array(record_type.fields, record_type.field_count, "fields") }?;

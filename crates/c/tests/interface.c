@@ -15,10 +15,12 @@ typedef struct {
 
 static const ticksnap_field fields[] = {TICKSNAP_FIELD(tick, sequence, "i64"), TICKSNAP_FIELD(tick, bid, "f64")};
 static const ticksnap_field retyped[] = {TICKSNAP_FIELD(tick, sequence, "u64"), TICKSNAP_FIELD(tick, bid, "f64")};
-static const ticksnap_field nameless[] = {{NULL, "f64", 0}};
+static const ticksnap_field nameless[] = {{NULL, "f64", 0, 8}};
+static const ticksnap_field narrow[] = {TICKSNAP_FIELD(tick, bid, "f32")};
 static const ticksnap_record_type type = TICKSNAP_RECORD_TYPE(tick, fields);
 static const ticksnap_record_type other_type = TICKSNAP_RECORD_TYPE(tick, retyped);
 static const ticksnap_record_type bad_type = TICKSNAP_RECORD_TYPE(tick, nameless);
+static const ticksnap_record_type narrow_type = TICKSNAP_RECORD_TYPE(tick, narrow);
 static const ticksnap_snapshot snapshot = {.name = "interface"};
 
 static void next_sequence(void *record, void *step) { ((tick *)record)->sequence += *(int *)step; }
@@ -85,6 +87,7 @@ int main(void) {
   INVALID(ticksnap_writer_open(NULL, &type, NULL, &writer));
   INVALID(ticksnap_writer_open(&snapshot, NULL, NULL, &writer));
   INVALID(ticksnap_writer_open(&snapshot, &bad_type, NULL, &writer));
+  INVALID(ticksnap_writer_open(&snapshot, &narrow_type, NULL, &writer));
   INVALID(ticksnap_writer_open(&snapshot, &type, NULL, NULL));
   OK(ticksnap_writer_open(&snapshot, &type, &options, &writer));
   EXPECT(ticksnap_writer_open(&snapshot, &type, NULL, &second) == TICKSNAP_BUSY);

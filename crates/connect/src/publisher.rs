@@ -50,9 +50,14 @@ pub(crate) enum Change<'a> {
     Feed,
 }
 
+/// A mirror cannot ask the kernel about this writer, so one that has died counts as a gap too.
 pub(crate) fn has_gap(source: &Reader) -> bool {
+    const SILENCE: Duration = Duration::from_millis(300);
     let status = source.status();
-    status.feed == Feed::Gap || status.restored
+    let is_silent = !status.closed && status.age().is_none_or(|age| age > SILENCE);
+    status.feed == Feed::Gap
+        || status.restored
+        || (is_silent && !source.writer_alive().unwrap_or(false))
 }
 
 pub(crate) trait Sink: Send {

@@ -24,6 +24,8 @@ pub struct LoadOptions {
     pub save: SaveOptions,
     /// Counts bad rows and goes on, rather than stopping at the first.
     pub skip_bad_rows: bool,
+    /// Lets the first tick of every series through dedup, for a feed whose numbers have restarted.
+    pub reset_dedup: bool,
     /// Replays at the recorded pace, times this.
     pub speed: Option<f64>,
 }
@@ -174,6 +176,9 @@ impl<'a> Load<'a> {
         let (plan, writer_options) = self.prepare()?;
         let replaces = self.stored.is_none() && self.place.has_files()?;
         let mut writer = self.stage(writer_options)?;
+        if self.options.reset_dedup {
+            writer.reset_dedup()?;
+        }
         let is_live = self.input.is_stream() || self.options.speed.is_some();
         let preparer = Preparer::new(&writer, plan.roles.clone(), self.options.save.merge);
         let preparer = if is_live { preparer.every_row() } else { preparer };

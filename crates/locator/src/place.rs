@@ -202,8 +202,11 @@ impl Place {
     pub fn not_found(&self) -> Error {
         let others = self.database.list(Some(self.storage)).unwrap_or_default();
         let mut hint = suggest(&self.name, others.iter().map(|other| other.snapshot_name.as_str()));
-        if hint.is_empty() && self.storage == Storage::MemoryMappedFile {
-            hint = format!("; {} has none", self.database.save_snapshot_dir().display());
+        if self.storage == Storage::MemoryMappedFile {
+            hint.insert_str(0, &format!(", at {}", self.database.save_snapshot_dir().display()));
+        }
+        if self.name.contains("::") {
+            hint.push_str("; give its database as an option, not as a prefix");
         }
         Error::NotFound { snapshot: self.to_string(), hint }
     }

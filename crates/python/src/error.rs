@@ -7,6 +7,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     Table(Box<ticksnap_table::Error>),
     Python(PyErr),
+    Closed,
 }
 
 impl Error {
@@ -41,15 +42,24 @@ impl From<PyErr> for Error {
 
 impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
-        let error = match error {
+        let (class, message) = match error {
             Error::Python(error) => return error,
-            Error::Table(error) => *error,
+            Error::Closed => ("StateError", "the writer is closed".into()),
+            Error::Table(error) => (class_name(&error), format!("{error}{}", remedy(&error))),
         };
         let raise = |py: Python| {
-            let class = py.import("ticksnap._errors")?.getattr(class_name(&error))?;
-            class.call1((error.to_string(),)).map(PyErr::from_value)
+            py.import("ticksnap._errors")?.getattr(class)?.call1((message,)).map(PyErr::from_value)
         };
         Python::attach(raise).unwrap_or_else(|error| error)
+    }
+}
+
+fn remedy(error: &ticksnap_table::Error) -> &'static str {
+    match error {
+        ticksnap_table::Error::Misfit(misfit) if misfit.is_of_type => {
+            "; give the field another type with alter_snapshot, or from the start with schema"
+        }
+        _ => "",
     }
 }
 

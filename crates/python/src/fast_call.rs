@@ -13,7 +13,7 @@ use crate::writer::{Call, Writer};
 
 const WRITE: &CStr = c"write($self, symbol, time=None, /, **fields)\n--\n\n\
 Appends a tick, and returns False if dedup dropped it.\n\n\
-`symbol` may be a handle from series(). Every field must be given; None is null. `time`, also taken by\n\
+`symbol` is bare, or a handle from series(). Every field must be given; None is null. `time`, also taken by\n\
 name, is a datetime or nanoseconds since the epoch, and by default is now.";
 
 const UPDATE: &CStr = c"update($self, symbol, time=None, /, **fields)\n--\n\n\

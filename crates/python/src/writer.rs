@@ -111,12 +111,11 @@ impl State {
             .filter(|name| is_needed(name))
             .collect();
         if !missing.is_empty() {
-            return Err(Error::invalid(
-                "tick",
-                format!(
-                    "it lacks {missing:?}; give None for a null, or use update() to keep the other fields"
-                ),
-            ));
+            let remedy = match call.is_update {
+                true => "give them, or a handle, to say which group is meant",
+                false => "give None for a null, or use update() to keep the other fields",
+            };
+            return Err(Error::invalid("tick", format!("it lacks {missing:?}; {remedy}")));
         }
         let series = match symbol {
             Some(symbol) => self.writer.series_for(symbol.to_str()?, &self.row)?,
@@ -145,7 +144,7 @@ fn nanoseconds(time: &Bound<'_, PyAny>) -> Result<i64> {
 impl Writer {
     #[inline]
     fn with<T>(&self, py: Python, act: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
-        act(lock(py, &self.0).as_mut().ok_or_else(|| Error::invalid("writer", "it is closed"))?)
+        act(lock(py, &self.0).as_mut().ok_or(Error::Closed)?)
     }
 
     /// As [`Self::with`], for what may take long.

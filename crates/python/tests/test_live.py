@@ -129,3 +129,10 @@ assert not {"numpy", "pandas", "polars", "pyarrow"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], check=True)
     assert ticksnap.Reader("s").status().closed
+
+
+def test_a_closed_writer_raises():
+    writer = ticksnap.Writer("closed", {"x": "i64"})
+    writer.close()
+    with pytest.raises(ticksnap.StateError, match="closed"):
+        writer.write("A", x=1)

@@ -109,3 +109,34 @@ def test_a_symbol_that_only_claims_to_be_text_is_refused():
     table = pa.table({"symbol": pa.array([b"\xff"]).view(pa.string()), "x": [1]})
     with pytest.raises(ticksnap.InvalidError, match="UTF-8"):
         ticksnap.save_snapshot(table, "bytes")
+
+
+def test_a_gap_in_a_pandas_column_is_no_price_in_a_merge_and_no_integer():
+    frame = pd.DataFrame({"symbol": ["A", "A"], "bid": [1.5, None], "size": [1, None]})
+    ticksnap.save_snapshot(frame, "merged", merge=True)
+    assert ticksnap.Reader("merged").latest("A").bid == 1.5
+    ticksnap.save_snapshot(frame, "typed", schema={"bid": "f64", "size": "i64?"})
+    tick = ticksnap.Reader("typed").latest("A")
+    assert math.isnan(tick.bid) and tick.size is None
+
+
+@pytest.mark.parametrize("time", [NANOSECONDS, "2024-03-25T09:30:00.123456789-04:00"])
+def test_a_column_named_like_a_time_is_not_passed_over(time):
+    table = {"symbol": ["A"], "ts_event": [time], "bid": [1.5]}
+    with pytest.raises(ticksnap.InvalidError, match="ts_event"):
+        ticksnap.save_snapshot(table, "timed")
+    ticksnap.save_snapshot(table, "timed", time_field="ts_event")
+    assert ticksnap.read_snapshot("timed")["TICK_TIME"] == [NANOSECONDS]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"schema": {"x": float}}, "f64"),
+        ({"num_ticks": "5"}, "integer"),
+        ({"checkpoint_interval": "5s"}, "seconds"),
+    ],
+)
+def test_an_option_of_the_wrong_type_says_what_it_wants(options, message):
+    with pytest.raises(TypeError, match=message):
+        ticksnap.Writer("options", **options)

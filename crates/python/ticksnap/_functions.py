@@ -38,7 +38,8 @@ def save_snapshot(
     """
     where = target(snapshot_name, options, Writing, symbol)
     columns = (symbol_name_field, next(iter(where.symbols), None), time_field)
-    return Saved(*_native.save(where, batches_of(table), WriterOptions.of(schema, options), columns, merge))
+    writing = WriterOptions.of(schema, options)
+    return Saved(*_native.save(where, batches_of(table, merge, schema), writing, columns, merge))
 
 
 def _open(where: _native.Target, may_be_absent: bool) -> _native.Reader | None:

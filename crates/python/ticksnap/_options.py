@@ -4,7 +4,7 @@ import dataclasses
 import datetime
 import os
 from collections.abc import Iterable, Mapping
-from typing import Literal, TypeAlias, TypedDict
+from typing import Literal, SupportsIndex, TypeAlias, TypedDict
 
 from . import _native
 from ._errors import InvalidError
@@ -51,6 +51,8 @@ def names(given: Names | None) -> list[str] | None:
 
 
 def seconds(given: Seconds | None) -> float | None:
+    if isinstance(given, str):
+        raise TypeError(f"expected seconds or a timedelta, not {given!r}")
     return given.total_seconds() if isinstance(given, datetime.timedelta) else given
 
 
@@ -64,7 +66,7 @@ def target(name: str, options: Where, known: type = Where, symbols: Names | None
     """The snapshot that `options` mean. `known` lists the keywords that the caller takes."""
     if unknown := options.keys() - known.__annotations__.keys():
         raise TypeError(
-            f"unexpected keyword {min(unknown)!r}; the options are {', '.join(known.__annotations__)}"
+            f"unexpected keyword {min(unknown)!r}; besides its named arguments, it takes {', '.join(known.__annotations__)}"
         )
     storage = options.get("snapshot_storage", "memory_mapped_file")
     database, default_db = options.get("database"), options.get("default_db")
@@ -92,7 +94,12 @@ class WriterOptions:
     @classmethod
     def of(cls, schema: Mapping[str, str] | None, options: Stored) -> "WriterOptions":
         result = cls(None if schema is None else list(schema.items()))
+        for name, ty in result.schema or []:
+            if not isinstance(ty, str):
+                raise TypeError(f"the type of {name!r} is text, such as 'f64' or 'string[8]?', not {ty!r}")
         for option, value in options.items():
+            if cls.__annotations__.get(option) == int | None and not isinstance(value, SupportsIndex | None):
+                raise TypeError(f"{option} is an integer, not {value!r}")
             if isinstance(value, int) and value < 0:
                 raise InvalidError(f"invalid {option}: it must not be negative")
             setattr(result, option, value)

@@ -3,7 +3,7 @@
 import datetime
 import html
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from . import _native
@@ -113,11 +113,15 @@ def _cell(value: Any, is_time: bool) -> str:
     return "null" if value is None else _printable(str(value))
 
 
-def batches_of(table: Any) -> _native.Batches:
-    """A pandas, Polars or PyArrow table, anything else with `__arrow_c_stream__`, or a dict of columns."""
+def batches_of(table: Any, merge: bool = False, schema: Mapping[str, str] | None = None) -> _native.Batches:
+    """A pandas, Polars or PyArrow table, anything else with `__arrow_c_stream__`, or a dict of columns.
+
+    NaN is also how pandas says that a value is missing. It stays a NaN only among floats that `schema`
+    does not make anything else, and not in a `merge`, where it would replace a price.
+    """
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(table, pandas.DataFrame):
-        return _from_pandas(table)
+        return _from_pandas(table, lambda name: not merge and (schema or {}).get(name, "f").startswith("f"))
     if hasattr(table, "__arrow_c_stream__"):
         return _native.Batches.from_capsule(table.__arrow_c_stream__())
     if isinstance(table, Mapping):
@@ -128,7 +132,7 @@ def batches_of(table: Any) -> _native.Batches:
     raise TypeError(f"expected a DataFrame, an Arrow table or a dict of columns, not {type(table).__name__}")
 
 
-def _from_pandas(frame: Any) -> _native.Batches:
+def _from_pandas(frame: Any, may_be_nan: Callable[[str], bool]) -> _native.Batches:
     """An index with a name becomes a column, and one of times without a name becomes `TICK_TIME`."""
     levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
     columns = [
@@ -136,15 +140,13 @@ def _from_pandas(frame: Any) -> _native.Batches:
     ]
     columns = [(str(name), column) for name, column in columns if name not in frame.columns]
     columns += [(str(name), column) for name, column in frame.items()]
+    floats = {name for name, column in columns if column.dtype.kind == "f" and may_be_nan(name)}
     try:
         import pyarrow
     except ImportError:
-        plain = [
-            (name, column if column.dtype.kind == "f" else _nulls_as_none(column)) for name, column in columns
-        ]
+        plain = [(name, column if name in floats else _nulls_as_none(column)) for name, column in columns]
         return _native.Batches.from_columns(plain)
-    # A NaN among floats stays a NaN. Anywhere else, it is how pandas says that a value is missing.
-    arrays = [pyarrow.array(column, from_pandas=column.dtype.kind != "f") for _, column in columns]
+    arrays = [pyarrow.array(column, from_pandas=name not in floats) for name, column in columns]
     return batches_of(pyarrow.table(arrays, names=[name for name, _ in columns]))
 
 

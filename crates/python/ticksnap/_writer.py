@@ -67,7 +67,11 @@ class Writer(_native.Writer):
         merge: bool = False,
     ) -> Saved:
         """Appends every row of a table, as `save_snapshot` does."""
-        return Saved(*self._write_table(batches_of(table), symbol_name_field, symbol, time_field, merge))
+        return Saved(
+            *self._write_table(
+                batches_of(table, merge, self.schema), symbol_name_field, symbol, time_field, merge
+            )
+        )
 
 
 def _close(writer: Writer) -> None:

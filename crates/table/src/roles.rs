@@ -1,6 +1,6 @@
 //! Which column holds the symbol, and which the time.
 
-use arrow_schema::{DataType, Schema as ArrowSchema};
+use arrow_schema::{DataType, Field as ArrowField, Schema as ArrowSchema};
 use ticksnap::{SYMBOL_NAME, TICK_TIME, suggest};
 
 use crate::{Error, Result};
@@ -140,15 +140,26 @@ impl Roles {
 
     /// Fails if nobody chose the time of writing, and a column could give a better one.
     pub(crate) fn check(&self, schema: &ArrowSchema) -> Result<()> {
-        let holds_times = |data_type: &DataType| {
-            matches!(data_type, DataType::Timestamp(..) | DataType::Date32 | DataType::Date64)
-        };
-        let times = schema.fields().iter().filter(|field| holds_times(field.data_type()));
+        let times = schema.fields().iter().filter(|field| may_hold_times(field));
         let times: Vec<&str> = times.map(|field| field.name().as_str()).collect();
         if self.time == TimeSource::NowByDefault && !times.is_empty() {
             Err(ask_which(&times))
         } else {
             Ok(())
+        }
+    }
+}
+
+/// Numbers and text count by their name, since a volume or an id can look like a time.
+fn may_hold_times(field: &ArrowField) -> bool {
+    let name = field.name().to_lowercase();
+    match field.data_type() {
+        DataType::Timestamp(..) | DataType::Date32 | DataType::Date64 => true,
+        DataType::Boolean => false,
+        _ => {
+            name == "ts"
+                || name.starts_with("ts_")
+                || ["_ts", "time", "timestamp", "epoch"].iter().any(|end| name.ends_with(end))
         }
     }
 }

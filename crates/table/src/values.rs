@@ -107,13 +107,15 @@ impl Values {
         Value::Array(rows.map(|row| self.get(row as usize).into_owned()).collect())
     }
 
-    /// The value in `row` as a time, if it is one: a timestamp, a date, or a count since the epoch.
+    /// The value in `row` as a time, if it is one: a timestamp, a date, a count since the epoch, or
+    /// ISO text.
     #[inline]
     pub fn time(&self, row: usize) -> Option<i64> {
         match self.get(row) {
             Value::Timestamp(time) => Some(time),
             Value::Date(days) => i64::from(days).checked_mul(DAY),
             Value::Int(units) => epoch_nanoseconds(Fixed { units, scale: 0 }),
+            Value::Str(text) => arrow_cast::parse::string_to_timestamp_nanos(&text).ok(),
             _ => None,
         }
     }

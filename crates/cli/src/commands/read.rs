@@ -76,7 +76,7 @@ impl Read {
             }
         })?;
         if cut.is_empty() && reader.store().series_count() > 0 {
-            console::note("no symbol that was asked for has a tick");
+            console::note("no symbol that was asked for has a tick; in a pattern, % is any run");
         }
         let oldest = self.max_age.map_or(i64::MIN, |age| {
             ticksnap::now().saturating_sub(age.as_nanos().try_into().unwrap_or(i64::MAX))

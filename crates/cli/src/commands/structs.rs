@@ -123,8 +123,9 @@ pub fn c(name: &str, schema: &Schema) -> String {
                 let stored_name: String = field.name.bytes().map(escape).collect();
                 let _ = writeln!(
                     description,
-                    "    {{\"{stored_name}\", \"{}\", offsetof({name}_t, {member})}},",
-                    field.type_name()
+                    "    {{\"{stored_name}\", \"{}\", offsetof({name}_t, {member}), {}}},",
+                    field.type_name(),
+                    field.ty.size()
                 );
                 let validity = if field.nullable {
                     format!("\n    uint8_t {member}_valid;")

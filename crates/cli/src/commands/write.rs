@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
-use ticksnap::{Options, Place, Storage};
+use ticksnap::{Options, Place, Reader, Row, Spec, Storage};
 use ticksnap_connect::{MirrorOptions, Mirrored, mirror};
 use ticksnap_files::{LoadOptions, Loaded, Observer, Progress};
 use ticksnap_table::SaveOptions;
@@ -57,6 +57,9 @@ pub struct Write {
     /// Let an empty or missing field keep its value
     #[arg(long)]
     merge: bool,
+    /// Let the first tick of every series through dedup, for a feed whose numbers have restarted
+    #[arg(long, conflicts_with = "from")]
+    reset_dedup: bool,
     /// Print the schema, and store nothing
     #[arg(long)]
     dry_run: bool,
@@ -97,6 +100,9 @@ impl Write {
             expected_groups_per_symbol: self.expected_groups_per_symbol,
             ..stored
         };
+        if self.replace == Some(true) {
+            note_forgotten(&place, &writer);
+        }
         let symbol = symbol.first().map(|&symbol| symbol.into());
         let save = SaveOptions {
             writer,
@@ -105,8 +111,13 @@ impl Write {
             time_field: self.time_field,
             merge: self.merge,
         };
-        let options =
-            LoadOptions { read, save, skip_bad_rows: self.input.skip_bad_rows, speed: self.speed };
+        let options = LoadOptions {
+            read,
+            save,
+            skip_bad_rows: self.input.skip_bad_rows,
+            reset_dedup: self.reset_dedup,
+            speed: self.speed,
+        };
         if let Some(url) = &self.from {
             let (endpoint, options) =
                 (endpoint(url, &self.option)?, MirrorOptions { load: options, count: self.count });
@@ -127,6 +138,22 @@ impl Write {
         drop(watcher);
         console::say(summary(&place, &loaded));
         Ok(())
+    }
+}
+
+/// A replacement takes the defaults, which keep fewer ticks than its user may expect.
+fn note_forgotten(place: &Place, options: &Options) {
+    let Ok(Some(old)) = Reader::<Row>::at(place) else { return };
+    let Spec { num_ticks, group_by, .. } = old.spec();
+    let forgotten = [
+        (*num_ticks > 1 && options.num_ticks.is_none(), format!("--num-ticks {num_ticks}")),
+        (
+            !group_by.is_empty() && options.group_by.is_none(),
+            format!("--group-by {}", group_by.join(",")),
+        ),
+    ];
+    for (_, flag) in forgotten.iter().filter(|(is_forgotten, _)| *is_forgotten) {
+        console::note(format!("the old snapshot had {flag}, which the new one does not"));
     }
 }
 

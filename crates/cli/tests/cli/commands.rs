@@ -110,3 +110,21 @@ fn the_demo_ends_by_itself_and_cleans_up() {
     );
     assert_eq!(std::fs::read_dir(shell.path("")).unwrap().count(), 1, "only the locator is left");
 }
+
+#[test]
+fn numbers_that_restart_pass_dedup_only_when_asked() {
+    let shell = Shell::new();
+    shell.load("sym,n\nA,5\n", "--dedup-field n");
+    shell.pipe("sym,n\nA,1\n", "write s").ok();
+    assert_eq!(untimed(&shell.ok("read s")), "A,5");
+    shell.pipe("sym,n\nA,2\nA,1\n", "write s --reset-dedup").ok();
+    assert_eq!(untimed(&shell.ok("read s")), "A,5 A,2");
+}
+
+#[test]
+fn a_replacement_says_which_options_it_forgets() {
+    let shell = Shell::new();
+    shell.load(QUOTES, "--group-by venue");
+    let said = shell.pipe(QUOTES, "write s --replace").err;
+    assert!(said.contains("had --num-ticks 9") && said.contains("had --group-by venue"), "{said}");
+}

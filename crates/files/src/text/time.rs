@@ -295,7 +295,7 @@ impl Clockwork {
         let days = moment
             .days
             .or(self.date)
-            .ok_or("is a time of day with no date; give the day with --date YYYY-MM-DD")?;
+            .ok_or("is a time of day with no date; give the day with --date YYYY-MM-DD, or its column with --time-field DATE,TIME")?;
         let local = i128::from(days) * i128::from(DAY) + i128::from(moment.clock.unwrap_or(0));
         let offset = match (moment.offset, &self.zone) {
             (Some(offset), _) => offset,

@@ -111,7 +111,9 @@ impl Grouping {
     pub fn require_none(&self) -> Result<()> {
         match self.size {
             0 => Ok(()),
-            _ => Err(self.error("a symbol has several series; name the group with series_in")),
+            _ => Err(self.error(
+                "a symbol has several series; get a handle to one group, as with series_in",
+            )),
         }
     }
 
