@@ -2,7 +2,6 @@
 //! from which a mirror learns the rest. Each message stands alone, since any of them may expire.
 
 use std::collections::HashMap;
-use std::fmt::Write;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -155,7 +154,7 @@ impl Encoder {
                 for (row, ((symbol, tick), &series)) in run.ticks().zip(run.series()).enumerate() {
                     header.clear();
                     value.clear();
-                    let _ = write!(header, "tick {}", tick.number);
+                    header.extend(["tick ", itoa::Buffer::new().format(tick.number)]);
                     match &json {
                         Some(json) => json.write(row, &mut value),
                         None => [&tick.time.to_le_bytes(), tick.record, symbol.as_bytes()]

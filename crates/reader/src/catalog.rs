@@ -96,8 +96,9 @@ impl Catalog {
 
     #[inline(always)]
     pub fn symbol(&self, index: usize) -> &str {
-        let start = index.checked_sub(1).map_or(0, |before| self.symbol_ends[before]);
-        &self.symbols[start..self.symbol_ends[index]]
+        // With nothing that can panic, this costs nothing where a follower ignores the symbol.
+        let end = |index| self.symbol_ends.get(index).copied().unwrap_or(0);
+        self.symbols.get(end(index.wrapping_sub(1))..end(index)).unwrap_or_default()
     }
 
     #[inline]

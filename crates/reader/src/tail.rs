@@ -127,6 +127,7 @@ impl Tail {
     ///
     /// A series can move from one lane to another, so an entry waits while its predecessor is
     /// unread. By the second round that one is sure to be visible, unless it lies before the start.
+    #[inline(always)]
     pub fn next(&mut self, store: &Store, record: &mut [u8], want: Want) -> Result<Next> {
         // Bounds the entries of other symbols that one call skips, so that it always returns.
         let mut budget = u64::from(store.spec().journal_ticks) * self.lanes.len().max(1) as u64;
@@ -175,6 +176,7 @@ impl Tail {
         Ok(Next::Nothing)
     }
 
+    #[inline]
     fn add_lanes(&mut self, store: &Store) -> Result<()> {
         for index in self.lanes.len()..store.lane_count() {
             self.lanes.push(LaneTail { journal: store.lane(index)?, position: 0 });
@@ -218,6 +220,7 @@ impl Conflation {
         self.changed.is_empty()
     }
 
+    #[inline(always)]
     pub fn next(
         &mut self,
         tail: &mut Tail,
@@ -260,6 +263,7 @@ impl Conflation {
         Ok(next)
     }
 
+    #[inline(never)]
     fn gather(&mut self, tail: &mut Tail, store: &Store) -> Result<()> {
         if tail.is_caught_up(store) {
             return Ok(());

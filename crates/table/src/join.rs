@@ -75,7 +75,9 @@ impl Join {
                     &selection,
                     options.last.filter(|_| options.as_of.is_none()).unwrap_or(usize::MAX),
                 )?;
-                let mut ticks = Vec::new();
+                let (count, mut ticks) = (cut.series().count(), Vec::with_capacity(cut.len()));
+                symbols.reserve(count);
+                series.reserve(count);
                 for one in cut.series() {
                     let (start, index) = (ticks.len(), series.len() as u32);
                     ticks.extend(one.raw().map(|tick| (one.symbol(), tick)));

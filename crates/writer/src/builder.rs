@@ -112,6 +112,6 @@ impl<R: Record> WriterBuilder<R> {
         let place = Place::new(&self.database, &self.name, self.options.snapshot_storage)?;
         let mut options = self.options.clone();
         options.schema = R::schema().transpose()?.or(options.schema);
-        LaneWriter::open(&place, &options, staged).map(|lane| Writer::new(lane, options.schema))
+        LaneWriter::open(&place, &options, staged).map(Writer::new)
     }
 }

@@ -15,7 +15,6 @@ use crate::{Checkpoints, Outcome, SeriesId, WriterBuilder};
 /// [`Self::close`] can report a failure.
 pub struct Writer<R = Row> {
     lane: LaneWriter,
-    /// The caller's own, if there is one: a [`Row`] made of it is then checked by its address alone.
     schema: Schema,
     /// The record that `update` works on, kept so that a [`Row`] is not allocated each time.
     draft: R,
@@ -27,9 +26,8 @@ impl<R: Record> Writer<R> {
         WriterBuilder::new(database, name)
     }
 
-    /// `schema` is equal to the stored one.
-    pub(crate) fn new(lane: LaneWriter, schema: Option<Schema>) -> Self {
-        let schema = schema.unwrap_or_else(|| lane.store().spec().schema.clone());
+    pub(crate) fn new(lane: LaneWriter) -> Self {
+        let schema = lane.store().spec().schema.clone();
         Self { draft: R::blank(&schema), schema, lane }
     }
 

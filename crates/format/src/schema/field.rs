@@ -130,6 +130,7 @@ impl Field {
     }
 
     /// Orders two records by this field. Null and NaN are lowest, and equal to each other.
+    #[inline]
     pub fn compare(&self, a: &[u8], b: &[u8]) -> Ordering {
         let is_nan = |bytes: &&[u8]| match self.ty {
             FieldType::Number(Number::F32) => read::<f32>(bytes).is_nan(),
@@ -142,7 +143,8 @@ impl Field {
         };
         match self.ty {
             FieldType::Bool => (a[0] != 0).cmp(&(b[0] != 0)),
-            FieldType::Number(number) | FieldType::Array(number, _) => {
+            FieldType::Number(number) => compare_numbers(number, a, b),
+            FieldType::Array(number, _) => {
                 let pairs = a.chunks(number.size()).zip(b.chunks(number.size()));
                 let mut orders = pairs.map(|(a, b)| compare_numbers(number, a, b));
                 orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
@@ -212,12 +214,24 @@ fn get_number(number: Number, bytes: &[u8]) -> Value<'static> {
     }
 }
 
+#[inline]
 fn compare_numbers(number: Number, a: &[u8], b: &[u8]) -> Ordering {
-    match (get_number(number, a), get_number(number, b)) {
-        (Value::Float(a), Value::Float(b)) => {
-            a.partial_cmp(&b).unwrap_or(b.is_nan().cmp(&a.is_nan()))
-        }
-        (a, b) => a.as_int().cmp(&b.as_int()),
+    fn order<T: Pod + PartialOrd>(a: &[u8], b: &[u8]) -> Ordering {
+        let (a, b) = (read::<T>(a), read::<T>(b));
+        // Only NaN has no order, even with itself.
+        a.partial_cmp(&b).unwrap_or_else(|| a.partial_cmp(&a).cmp(&b.partial_cmp(&b)))
+    }
+    match number {
+        Number::I8 => order::<i8>(a, b),
+        Number::I16 => order::<i16>(a, b),
+        Number::I32 => order::<i32>(a, b),
+        Number::I64 => order::<i64>(a, b),
+        Number::U8 => order::<u8>(a, b),
+        Number::U16 => order::<u16>(a, b),
+        Number::U32 => order::<u32>(a, b),
+        Number::U64 => order::<u64>(a, b),
+        Number::F32 => order::<f32>(a, b),
+        Number::F64 => order::<f64>(a, b),
     }
 }
 
@@ -278,4 +292,33 @@ pub(super) fn set_text(bytes: &mut [u8], text: &str) -> Option<()> {
     start.copy_from_slice(text.as_bytes());
     padding.fill(0);
     Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_of_every_type_are_ordered_by_value_with_nan_lowest() {
+        let ints = |low: i128, high: i128| [low, low + 1, high - 1, high].map(Value::Int);
+        let floats = || [f64::NAN, f64::NEG_INFINITY, -1.0, 0.5].map(Value::Float);
+        let mut cases = vec![("f32".to_owned(), floats()), ("f64".to_owned(), floats())];
+        for bits in [8, 16, 32, 64] {
+            cases.push((format!("u{bits}"), ints(0, (1 << bits) - 1)));
+            cases.push((format!("i{bits}"), ints(-(1 << (bits - 1)), (1 << (bits - 1)) - 1)));
+        }
+        for (ty, rising) in cases {
+            let [scalar, array] = ["", "[1]"].map(|len| Field::parse("x", &(ty.clone() + len)));
+            let (scalar, array) = (scalar.unwrap(), array.unwrap());
+            let records = rising.map(|value| {
+                let mut record = [0; 8];
+                scalar.set(&mut record, &value).unwrap();
+                record
+            });
+            for (a, b) in (0..4).flat_map(|a| (0..4).map(move |b| (a, b))) {
+                assert_eq!(scalar.compare(&records[a], &records[b]), a.cmp(&b), "{ty}");
+                assert_eq!(array.compare(&records[a], &records[b]), a.cmp(&b), "{ty}");
+            }
+        }
+    }
 }

@@ -10,6 +10,7 @@ mod value;
 use std::collections::HashSet;
 use std::fmt::{self, Write};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use serde::{Deserialize, Serialize};
 
@@ -30,9 +31,16 @@ use crate::{Error, Result, SYMBOL_NAME, TICK_TIME, limits, suggest};
 /// assert_eq!(schema.to_string(), "bid: f64, size: u32?, venue: string[4]");
 /// # Ok::<(), ticksnap_format::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(try_from = "Layout", into = "Layout")]
-pub struct Schema(Arc<Layout>);
+pub struct Schema(Arc<Shared>);
+
+struct Shared {
+    layout: Layout,
+    /// Unique at first. Schemas that turn out to be equal take the lower of their two, so that
+    /// checking a [`Row`] on every write costs the same for any number of fields.
+    identity: AtomicU64,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Layout {
@@ -82,19 +90,21 @@ impl Schema {
             };
             return Err(Error::invalid("schema", format!("field {:?} {problem}", field.name)));
         }
-        Ok(Self(Arc::new(Layout { size, fields })))
+        static NEXT_IDENTITY: AtomicU64 = AtomicU64::new(0);
+        let identity = NEXT_IDENTITY.fetch_add(1, Relaxed).into();
+        Ok(Self(Arc::new(Shared { layout: Layout { size, fields }, identity })))
     }
 
     /// The fields, in order.
     #[inline]
     pub fn fields(&self) -> &[Field] {
-        &self.0.fields
+        &self.0.layout.fields
     }
 
     /// Bytes in a record.
     #[inline]
     pub fn size(&self) -> usize {
-        self.0.size
+        self.0.layout.size
     }
 
     /// The place of a field among [`Self::fields`].
@@ -113,7 +123,7 @@ impl Schema {
     /// Fails, listing the fields that differ, unless records of this schema are those of `stored`.
     #[inline]
     pub fn must_match(&self, stored: &Self) -> Result<()> {
-        if Arc::ptr_eq(&self.0, &stored.0) || self == stored {
+        if self == stored {
             return Ok(());
         }
         Err(Error::SchemaMismatch { differences: self.differences(stored) })
@@ -129,6 +139,16 @@ impl Schema {
             "record",
             format!("it has {size} bytes, but the snapshot's have {}", self.size()),
         ))
+    }
+
+    #[cold]
+    fn has_layout_of(&self, other: &Self) -> bool {
+        let is_equal = self.0.layout == other.0.layout;
+        if is_equal {
+            let own = self.0.identity.fetch_min(other.0.identity.load(Relaxed), Relaxed);
+            other.0.identity.fetch_min(own, Relaxed);
+        }
+        is_equal
     }
 
     #[cold]
@@ -155,6 +175,21 @@ impl Schema {
     }
 }
 
+impl PartialEq for Schema {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.0.identity.load(Relaxed) == other.0.identity.load(Relaxed) || self.has_layout_of(other)
+    }
+}
+
+impl Eq for Schema {}
+
+impl fmt::Debug for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.layout.fmt(f)
+    }
+}
+
 impl fmt::Display for Schema {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (index, field) in self.fields().iter().enumerate() {
@@ -175,6 +210,23 @@ impl TryFrom<Layout> for Schema {
 
 impl From<Schema> for Layout {
     fn from(schema: Schema) -> Self {
-        Arc::unwrap_or_clone(schema.0)
+        schema.0.layout.clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn comparing_schemas_in_any_order_never_changes_which_are_equal() {
+        let types = ["f64", "i64", "f64", "f64?", "i64", "f64"];
+        let schemas = types.map(|ty| Schema::parse([("price", ty)]).unwrap());
+        for a in (0..types.len()).rev().chain(0..types.len()) {
+            for b in 0..types.len() {
+                assert_eq!(schemas[a] == schemas[b], types[a] == types[b]);
+            }
+        }
+        assert_eq!(schemas[5].0.identity.load(Relaxed), schemas[0].0.identity.load(Relaxed));
     }
 }

@@ -95,7 +95,11 @@ impl Grouping {
 
     /// The values of a packed group.
     pub fn values(&self, group: &[u8]) -> Result<Vec<Value<'static>>> {
-        self.fields().map(|field| field.get(group).map(Value::into_owned)).collect()
+        let mut values = Vec::with_capacity(self.fields.len());
+        for field in self.fields() {
+            values.push(field.get(group)?.into_owned());
+        }
+        Ok(values)
     }
 
     /// Sets the `group_by` fields of `record` from a packed group.

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Newest;
+use crate::os;
 use crate::protocol::{PREFIX, unstamp};
 use crate::spec::slot_width;
 
@@ -110,8 +111,7 @@ impl RawTicks {
     pub fn reserve(&mut self, more: usize) {
         let len = (self.len + more) * slot_width(self.record_size);
         if self.len == 0 && self.words.len() < len {
-            // Zeros that the kernel gives need not be written.
-            self.words = vec![0; len];
+            self.words = os::zeros(len);
         } else if self.words.len() < len {
             self.words.resize(len, 0);
         }

@@ -154,7 +154,7 @@ impl<R: Record> Follower<R> {
         Glance::Unclear
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn step(&mut self) -> Result<Step<R>> {
         if !matches!(self.state, State::Following) {
             return self.resynchronise();
@@ -169,6 +169,7 @@ impl<R: Record> Follower<R> {
         self.resynchronise()
     }
 
+    #[inline(always)]
     fn next(&mut self, want: Want) -> Result<Next> {
         let (store, record) = (self.reader.store(), self.tick.record.as_bytes_mut());
         match &mut self.conflation {
@@ -190,6 +191,7 @@ impl<R: Record> Follower<R> {
         Event::Tick { symbol, series, tick }
     }
 
+    #[inline(always)]
     fn event(&mut self, step: Step<R>) -> Option<Event<'_, R>> {
         Some(match step {
             Step::Journal(Next::Change(index, entry)) if entry.cleared => {
