@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod batch;
 mod columnar;
 mod dbn;
 mod error;
@@ -20,11 +21,12 @@ mod survivors;
 mod table;
 mod text;
 
+pub use batch::Batch;
 pub use error::{Error, Result};
 pub use input::{Input, Purpose};
 pub use load::{DESCRIBED_BAD_ROWS, LoadOptions, Loaded, Observer, Progress, describe, load};
 pub use options::{DateOrder, DecimalMark, InputFormat, ReadOptions, TimeFormat};
 pub use output::{JsonRows, Output, OutputFormat, TextColumn, printable};
-pub use plan::{Batch, Plan};
+pub use plan::Plan;
 pub use source::Source;
 pub use text::{limits, parse_value};
