@@ -138,13 +138,16 @@ fn a_reader_written_from_the_manual_finds_the_newest_ticks() -> Result<()> {
                 series
             );
             assert_eq!(
-                &words[series - 6].to_le_bytes()[..(words[series - 2] & 1023) as usize],
+                &words[series - 5].to_le_bytes()[..(words[series - 1] & 1023) as usize],
                 bytes
             );
-            let slots = (words[series - 2] >> 10) & ((1 << 28) - 1);
-            let slot = |number: u64| &words[series + (number % slots) as usize * 3..][..3];
-            let newest = words[series - 1].max(slot(words[series - 1] + 1)[0] / 4);
-            assert_eq!(slot(newest), [4 * 5, 7, 800 + id as u64]);
+            let ring = (words[series - 1] >> 10) & ((1 << 28) - 1);
+            let slot = |index: u64| &words[series + index as usize * 3..][..3];
+            assert_eq!(slot(0), [4 * 5, 7, 800 + id as u64]);
+            for number in 3..=5 {
+                let x = (number - 1) * 200 + id as u64;
+                assert_eq!(slot(1 + number % ring), [4 * number, 7, x]);
+            }
         }
     }
     Ok(())

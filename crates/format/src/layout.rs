@@ -5,8 +5,8 @@
 //! ```text
 //! header | description (JSON) | blocks, each a whole number of cache lines, in order of need
 //!
-//! series      key | dedup floor, dedup epoch, link, identity, head | slots
-//!                                                                  ^ the series' offset
+//! series      key | dedup floor, dedup epoch, link, identity | front slot, ring
+//!                                                            ^ the series' offset
 //! journal     prepared position, alone in two lines | entries | the number of each
 //! directory   the offset of each series, by id, in chunks that double
 //! table       hash buckets: the fingerprint of a key, then the offset and id of its series
@@ -91,14 +91,13 @@ pub mod header {
 
 /// The words of a series, counted back from its offset.
 pub(crate) mod series {
-    // The word just before the slots is the ring's head.
-    pub const IDENTITY: usize = 2;
+    pub const IDENTITY: usize = 1;
     /// In a symbol's first series, the id of its last; in the others, the one before. 0 ends it.
-    pub const LINK: usize = 3;
-    pub const DEDUP_EPOCH: usize = 4;
-    pub const DEDUP_FLOOR: usize = 5;
+    pub const LINK: usize = 2;
+    pub const DEDUP_EPOCH: usize = 3;
+    pub const DEDUP_FLOOR: usize = 4;
     /// The key ends here: the symbol and then the group, each padded to whole words.
-    pub const PREFIX: usize = 5;
+    pub const PREFIX: usize = 4;
 }
 
 /// Words in a journal before its entries.
@@ -108,20 +107,20 @@ pub(crate) const JOURNAL_PREFIX: usize = 2 * LINE;
 #[derive(Clone, Copy)]
 pub(crate) struct Identity {
     pub id: u32,
-    pub slots: u32,
+    pub ring: u32,
     pub symbol_len: usize,
 }
 
 impl Identity {
     pub fn pack(self) -> u64 {
-        u64::from(self.id) << 38 | u64::from(self.slots) << 10 | self.symbol_len as u64
+        u64::from(self.id) << 38 | u64::from(self.ring) << 10 | self.symbol_len as u64
     }
 
     #[inline(always)]
     pub fn unpack(word: u64) -> Self {
         Self {
             id: (word >> 38) as u32,
-            slots: (word >> 10) as u32 & ((1 << 28) - 1),
+            ring: (word >> 10) as u32 & ((1 << 28) - 1),
             symbol_len: word as usize & ((1 << 10) - 1),
         }
     }

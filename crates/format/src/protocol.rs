@@ -1,7 +1,8 @@
 //! The steps by which one writer and any number of readers share ticks without a lock.
 //!
-//! Tick `n` of a series (from 1) lives in slot `n % slots` of its [`Ring`]. Every write also goes
-//! to the next entry of its lane's [`Journal`]. A slot begins with a stamp:
+//! Every write goes to the next entry of its lane's [`Journal`], and then to the [`Slots`] of its
+//! series: tick `n` (from 1) to slot `n % len` of the ring, and last to the front slot, which is all
+//! that a read of the newest tick touches. A slot begins with a stamp:
 //!
 //! | Stamp    | Meaning                                          |
 //! |----------|--------------------------------------------------|
@@ -12,8 +13,9 @@
 //!
 //! Stamps only rise, and `stamp / 4` is always a number that was whole when the stamp was stored.
 //!
-//! A write goes to the oldest slot, so that a stopped writer hides nothing. A series that keeps one
-//! tick and one spare version has a lone slot, and its spare version is the journal's entry.
+//! A stopped writer hides nothing. In the ring it overwrites only a spare slot, and while the front
+//! is busy its tick is whole in the ring. A series that keeps one tick and one spare version has no
+//! ring: the journal's entry is that spare.
 //!
 //! Readers map the file read-only, where Rust allows only relaxed loads, so they acquire by fence.
 
@@ -110,73 +112,52 @@ impl Slot {
 
 /// The slots of one series.
 #[derive(Clone, Copy)]
-pub(crate) struct Ring<'a> {
-    /// The head, and then `slots` times `width` words.
+pub(crate) struct Slots<'a> {
+    /// The front slot and then those of the ring, each of `width` words.
     pub words: &'a [AtomicU64],
-    pub slots: u64,
+    /// How many slots the ring has, if any.
+    pub ring: u64,
     pub width: usize,
 }
 
-impl Ring<'_> {
-    #[inline(always)]
-    fn index(&self, number: u64) -> u64 {
-        if self.slots == 1 { 0 } else { number % self.slots }
-    }
-
-    /// The index after `index`, without a second division.
-    #[inline(always)]
-    fn next(&self, index: u64) -> u64 {
-        if index + 1 == self.slots { 0 } else { index + 1 }
-    }
-
+impl Slots<'_> {
     #[inline(always)]
     fn slot(&self, index: u64) -> &[AtomicU64] {
-        let start = 1 + index as usize * self.width;
+        let start = index as usize * self.width;
         &self.words[start..start + self.width]
     }
 
-    /// The newest number or the one before it. A lone slot does without.
     #[inline(always)]
-    fn head(&self) -> &AtomicU64 {
-        &self.words[0]
+    fn front(&self) -> &[AtomicU64] {
+        self.slot(0)
     }
 
-    /// The number of the newest whole change, or 0, and the index of its slot. A stamp decides it,
-    /// never the head: a reader that waits for a tick then takes one cache miss, not two in a row.
+    /// The slot that keeps change `number` longest. With no ring, that is the front.
     #[inline(always)]
-    fn find_newest(&self) -> (u64, u64) {
-        if self.slots == 1 {
-            return (acquire(&self.slot(0)[0]) >> 2, 0);
-        }
-        let head = acquire(self.head()) & HIGHEST;
-        let index = self.index(head);
-        match acquire(&self.slot(self.next(index))[0]) >> 2 {
-            ahead if ahead > head => (ahead, self.index(ahead)),
-            _ => (head, index),
-        }
+    fn index(&self, number: u64) -> u64 {
+        number.checked_rem(self.ring).map_or(0, |index| 1 + index)
     }
 
-    /// The number of the newest whole change, or 0.
+    /// The number of the newest change that has been whole in the front, or 0.
     #[inline(always)]
     pub fn newest(&self) -> u64 {
-        self.find_newest().0
+        acquire(&self.front()[0]) >> 2
     }
 
-    /// The number of the newest change that readers get. A lone slot shows it from the moment it is
-    /// busy, through [`Journal::stand_in`].
+    /// The number of the newest change that readers get: it counts from the moment the front is
+    /// busy with it. With no ring, they then get it through [`Journal::stand_in`].
     #[inline(always)]
     pub fn shown(&self) -> u64 {
-        if self.slots == 1 { acquire(&self.slot(0)[0]).wrapping_add(1) >> 2 } else { self.newest() }
+        acquire(&self.front()[0]).wrapping_add(1) >> 2
     }
 
-    /// Copies the newest whole change, and gives its number.
+    /// Copies the front, which should hold change `number`.
     #[inline(always)]
-    pub fn read_newest(&self, record: &mut [u8]) -> (u64, Slot) {
-        let (number, index) = self.find_newest();
-        (number, Self::copy(self.slot(index), number, record))
+    pub fn read_front(&self, number: u64, record: &mut [u8]) -> Slot {
+        Self::copy(self.front(), number, record)
     }
 
-    /// Copies change `number`, which must not be above what [`Self::newest`] returned.
+    /// Copies change `number`, which must not be above what [`Self::shown`] returned.
     #[inline(always)]
     pub fn read(&self, number: u64, record: &mut [u8]) -> Slot {
         Self::copy(self.slot(self.index(number)), number, record)
@@ -197,25 +178,31 @@ impl Ring<'_> {
         Slot::validate(&slot[0], number, copy[1] as i64)
     }
 
-    /// Overwrites the oldest slot.
+    /// Overwrites the oldest slot of the ring, and then the front.
     #[inline(always)]
     pub fn write(&self, entry: Entry, record: &[u8]) {
-        let index = self.index(entry.number);
-        let slot = self.slot(index);
-        fill(slot, busy(entry.number), entry.time, record);
-        slot[0].store(stamp(entry.number, entry.cleared), Release);
-        self.advance_head(entry.number);
-        if self.slots != 1 {
-            // A deep ring lies mostly outside the caches. The next slot is the one that readers poll.
-            prefetch(&self.slot(self.next(self.next(index)))[self.width - 1]);
+        if self.ring != 0 {
+            let index = self.index(entry.number);
+            Self::store(self.slot(index), entry, record);
+            // A deep ring lies mostly outside the caches.
+            prefetch(&self.slot(if index == self.ring { 1 } else { index + 1 })[self.width - 1]);
+        }
+        Self::store(self.front(), entry, record);
+    }
+
+    /// Does what is left of a write. A whole slot may be the one that readers need, so it stays.
+    fn finish(&self, entry: Entry, record: &[u8]) {
+        for slot in [self.slot(self.index(entry.number)), self.front()] {
+            if acquire(&slot[0]) < whole(entry.number) {
+                Self::store(slot, entry, record);
+            }
         }
     }
 
     #[inline(always)]
-    fn advance_head(&self, number: u64) {
-        if self.slots != 1 {
-            self.head().store(number, Release);
-        }
+    fn store(slot: &[AtomicU64], entry: Entry, record: &[u8]) {
+        fill(slot, busy(entry.number), entry.time, record);
+        slot[0].store(stamp(entry.number, entry.cleared), Release);
     }
 }
 
@@ -289,7 +276,7 @@ impl Journal<'_> {
     /// A whole write. The entry is prepared first, so that it can stand in for a busy slot, and the
     /// next writer can finish it. It is published last, so that no follower is ahead of a slot.
     #[inline(always)]
-    pub fn write(&self, ring: Option<Ring>, entry: Entry, record: &[u8]) {
+    pub fn write(&self, slots: Option<Slots>, entry: Entry, record: &[u8]) {
         // Followers poll entries, not this word, so it is no dearer than a private counter.
         let position = self.prepared.load(Relaxed).wrapping_add(1);
         let words = self.entry(position);
@@ -298,19 +285,17 @@ impl Journal<'_> {
         fill(words, busy, entry.time, record);
         self.numbers[self.index(position)].store(entry.number, Relaxed);
         self.prepared.store(position, Release);
-        if let Some(ring) = ring {
-            ring.write(entry, record);
+        if let Some(slots) = slots {
+            slots.write(entry, record);
         }
         words[0].store(busy.wrapping_add(tag::TURN), Release);
     }
 
     /// Finishes the prepared entry of a dead writer. Nothing is rolled back, since a stamp must
-    /// never be reused, and a whole slot is left alone, since it may be the one that readers need.
-    pub fn finish(&self, position: u64, ring: Option<Ring>, entry: Entry, record: &[u8]) {
-        match ring {
-            Some(ring) if ring.newest() < entry.number => ring.write(entry, record),
-            Some(ring) => ring.advance_head(entry.number),
-            None => {}
+    /// never be reused.
+    pub fn finish(&self, position: u64, slots: Option<Slots>, entry: Entry, record: &[u8]) {
+        if let Some(slots) = slots {
+            slots.finish(entry, record);
         }
         self.entry(position)[0].fetch_add(tag::TURN, Release);
     }
@@ -321,7 +306,7 @@ impl Journal<'_> {
         acquire(self.prepared) & HIGHEST
     }
 
-    /// Whether the write at `position` has reached its slot. The one before it is prepared.
+    /// Whether the write at `position` has reached its slots. The one before it is prepared.
     #[inline(always)]
     pub fn is_published(&self, position: u64) -> bool {
         // Until then it is in this turn, or in one of the lap before.
@@ -351,14 +336,14 @@ impl Journal<'_> {
         })
     }
 
-    /// Copies the last entry if it is what `ring` shows of `series`. If it is not, and this lane had
-    /// the slot busy, then that write is over.
-    pub fn stand_in(&self, ring: Ring, series: u64, record: &mut [u8]) -> Option<Entry> {
-        let before = ring.shown().max(1);
+    /// Copies the last entry if it is what `slots` show of `series`. If it is not, and this lane had
+    /// the front busy, then that write is over.
+    pub fn stand_in(&self, slots: Slots, series: u64, record: &mut [u8]) -> Option<Entry> {
+        let before = slots.shown().max(1);
         let entry = self.read(self.last_prepared(), record);
         fence(Acquire);
         entry.filter(|entry| {
-            entry.series == series && (before..=ring.shown()).contains(&entry.number)
+            entry.series == series && (before..=slots.shown()).contains(&entry.number)
         })
     }
 }

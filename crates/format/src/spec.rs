@@ -84,16 +84,16 @@ impl Spec {
 
     /// Slots in the ring of a live series. The journal holds the spare version of a single tick.
     #[inline]
-    pub fn slots(&self) -> u32 {
+    pub(crate) fn ring(&self) -> u32 {
         match (self.num_ticks, self.reread_prevention_level) {
-            (1, 1) => 1,
+            (1, 1) => 0,
             (ticks, spares) => ticks * (spares + 1),
         }
     }
 
     /// Bytes in the slots of a live series.
     pub fn series_bytes(&self) -> u64 {
-        u64::from(self.slots()) * slot_width(self.schema.size()) as u64 * 8
+        series_len(self.ring(), self.schema.size()) as u64 * 8
     }
 
     /// Bytes in the entries of one journal, and their numbers.
@@ -147,6 +147,12 @@ impl Spec {
 #[inline(always)]
 pub(crate) const fn slot_width(size: usize) -> usize {
     PREFIX + size.div_ceil(8)
+}
+
+/// Words in the front slot and the `ring` of a series.
+#[inline(always)]
+pub(crate) const fn series_len(ring: u32, size: usize) -> usize {
+    (1 + ring as usize) * slot_width(size)
 }
 
 /// Words in a journal entry whose record has `size` bytes. No two entries share a cache line, so

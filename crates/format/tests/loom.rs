@@ -10,7 +10,7 @@ mod protocol;
 use std::panic::catch_unwind;
 
 use loom::sync::Arc;
-use protocol::{Entry, Journal, Laps, Ring, Slot};
+use protocol::{Entry, Journal, Laps, Slot, Slots};
 use sync::{AtomicU64, Ordering};
 
 mod sync {
@@ -46,18 +46,18 @@ mod sync {
 
 /// One series and its journal of two entries. The time and the record of tick `n` are both `n`.
 struct File {
-    ring: Vec<AtomicU64>,
+    slots: Vec<AtomicU64>,
     journal: Vec<AtomicU64>,
 }
 
 impl File {
-    fn new(slots: usize) -> Arc<Self> {
+    fn new(ring: usize) -> Arc<Self> {
         let words = |count| (0..count).map(|_| AtomicU64::new(0)).collect();
-        Arc::new(Self { ring: words(1 + slots * 3), journal: words(1 + 2 * 3 + 2) })
+        Arc::new(Self { slots: words((1 + ring) * 3), journal: words(1 + 2 * 3 + 2) })
     }
 
-    fn ring(&self) -> Ring<'_> {
-        Ring { words: &self.ring, slots: self.ring.len() as u64 / 3, width: 3 }
+    fn slots(&self) -> Slots<'_> {
+        Slots { words: &self.slots, ring: self.slots.len() as u64 / 3 - 1, width: 3 }
     }
 
     fn journal(&self) -> Journal<'_> {
@@ -66,13 +66,13 @@ impl File {
     }
 
     fn write(&self, number: u64) {
-        self.journal().write(Some(self.ring()), tick(number), &number.to_le_bytes());
+        self.journal().write(Some(self.slots()), tick(number), &number.to_le_bytes());
     }
 
     /// The number of a tick, unless it was overwritten. Panics if it is torn.
-    fn read(&self, number: u64) -> Option<u64> {
+    fn check(number: u64, read: impl FnOnce(&mut [u8]) -> Slot) -> Option<u64> {
         let mut record = [0; 8];
-        match self.ring().read(number, &mut record) {
+        match read(&mut record) {
             Slot::Tick { time } => {
                 assert_eq!((time as u64, u64::from_le_bytes(record)), (number, number), "torn")
             }
@@ -82,14 +82,28 @@ impl File {
         Some(number)
     }
 
-    /// One attempt at the newest tick, as a reader makes it.
-    fn latest(&self) -> Option<u64> {
+    fn read(&self, number: u64) -> Option<u64> {
+        Self::check(number, |record| self.slots().read(number, record))
+    }
+
+    fn read_front(&self) -> Option<u64> {
+        let number = self.slots().newest();
+        Self::check(number, |record| self.slots().read_front(number, record))
+    }
+
+    fn stand_in(&self) -> Option<u64> {
+        if self.slots().ring != 0 {
+            return self.read(self.slots().shown());
+        }
         let mut record = [0; 8];
-        let stand_in =
-            (self.ring().slots == 1).then(|| self.journal().stand_in(self.ring(), 0, &mut record));
-        let Some(entry) = stand_in.flatten() else { return self.read(self.ring().newest()) };
+        let entry = self.journal().stand_in(self.slots(), 0, &mut record)?;
         assert_eq!(entry, tick(u64::from_le_bytes(record)), "torn");
         Some(entry.number)
+    }
+
+    /// One attempt at the newest tick, as a reader makes it.
+    fn latest(&self) -> Option<u64> {
+        self.stand_in().or_else(|| self.read_front())
     }
 
     fn read_entry(&self, position: u64) {
@@ -105,11 +119,11 @@ fn tick(number: u64) -> Entry {
 }
 
 /// Writes ticks up to `before`, and then up to `last` while `reader` runs.
-fn beside_a_writer(slots: usize, before: u64, last: u64, reader: fn(&File)) {
+fn beside_a_writer(ring: usize, before: u64, last: u64, reader: fn(&File)) {
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound = Some(2);
     builder.check(move || {
-        let file = File::new(slots);
+        let file = File::new(ring);
         (1..=before).for_each(|number| file.write(number));
         let reader = loom::thread::spawn({
             let file = file.clone();
@@ -129,28 +143,26 @@ fn holds_only_with_both_fences(model: fn()) {
 }
 
 #[test]
-fn a_lone_slot_is_never_torn() {
-    holds_only_with_both_fences(|| {
-        beside_a_writer(1, 1, 3, |file| _ = file.read(file.ring().newest()))
-    });
+fn the_front_is_never_torn() {
+    holds_only_with_both_fences(|| beside_a_writer(0, 1, 3, |file| _ = file.read_front()));
 }
 
 #[test]
-fn the_stand_in_for_a_lone_slot_is_never_torn() {
-    holds_only_with_both_fences(|| beside_a_writer(1, 1, 3, |file| _ = file.latest()));
+fn the_stand_in_for_the_front_is_never_torn() {
+    holds_only_with_both_fences(|| beside_a_writer(0, 1, 3, |file| _ = file.stand_in()));
 }
 
 /// So a stopped writer hides nothing, and a failure with no progress means a damaged file.
 #[test]
 fn only_a_writer_that_moves_on_spoils_a_read() {
-    for slots in [1, 3] {
-        beside_a_writer(slots, 1, 3, |file| {
-            let before = file.ring().shown();
+    for ring in [0, 2] {
+        beside_a_writer(ring, 1, 3, |file| {
+            let before = file.slots().shown();
             let latest = file.latest();
             sync::fence(Ordering::Acquire);
             match latest {
-                Some(number) => assert!((before..=file.ring().shown()).contains(&number)),
-                None => assert!(file.ring().shown() > before),
+                Some(number) => assert!((before..=file.slots().shown()).contains(&number)),
+                None => assert!(file.slots().shown() > before),
             }
         });
     }
@@ -160,7 +172,7 @@ fn only_a_writer_that_moves_on_spoils_a_read() {
 fn the_last_ticks_of_a_ring_are_never_torn() {
     holds_only_with_both_fences(|| {
         beside_a_writer(3, 2, 4, |file| {
-            let newest = file.ring().newest();
+            let newest = file.slots().shown();
             _ = file.read(newest - 1).and_then(|_| file.read(newest));
         });
     });
@@ -169,7 +181,7 @@ fn the_last_ticks_of_a_ring_are_never_torn() {
 #[test]
 fn a_published_entry_is_never_torn() {
     holds_only_with_both_fences(|| {
-        beside_a_writer(1, 0, 3, |file| {
+        beside_a_writer(0, 0, 3, |file| {
             if file.journal().is_published(1) {
                 file.read_entry(1);
             }
@@ -179,28 +191,28 @@ fn a_published_entry_is_never_torn() {
 
 #[test]
 fn a_prepared_entry_is_never_torn() {
-    beside_a_writer(1, 1, 3, |file| file.read_entry(file.journal().last_prepared()));
+    beside_a_writer(0, 1, 3, |file| file.read_entry(file.journal().last_prepared()));
 }
 
 #[test]
 fn numbers_never_go_back() {
-    for slots in [1, 3] {
-        beside_a_writer(slots, 1, 4, |file| assert!(file.ring().shown() <= file.ring().shown()));
+    for ring in [0, 2] {
+        beside_a_writer(ring, 1, 4, |file| assert!(file.slots().shown() <= file.slots().shown()));
     }
 }
 
 #[test]
 fn one_write_never_spoils_a_read_of_a_ring() {
-    for slots in [2, 3] {
-        beside_a_writer(slots, 3, 4, |file| assert!(file.read(file.ring().newest()).is_some()));
+    for ring in [2, 3] {
+        beside_a_writer(ring, 3, 4, |file| assert!(file.stand_in().is_some()));
     }
 }
 
 #[test]
 fn a_follower_is_never_ahead_of_the_slots() {
-    for slots in [1, 3] {
-        beside_a_writer(slots, 1, 3, |file| {
-            assert!(!file.journal().is_published(2) || file.ring().newest() >= 2)
+    for ring in [0, 2] {
+        beside_a_writer(ring, 1, 3, |file| {
+            assert!(!file.journal().is_published(2) || file.slots().newest() >= 2)
         });
     }
 }
@@ -208,28 +220,30 @@ fn a_follower_is_never_ahead_of_the_slots() {
 /// What a cut relies on: every tick that its scan saw is at or before the position it then loads.
 #[test]
 fn the_slots_are_never_ahead_of_the_journal() {
-    beside_a_writer(1, 1, 3, |file| assert!(file.ring().shown() <= file.journal().last_prepared()));
+    beside_a_writer(0, 1, 3, |file| {
+        assert!(file.slots().shown() <= file.journal().last_prepared())
+    });
 }
 
 #[test]
 fn finishing_a_dead_writers_entry_never_spoils_a_read() {
-    for (slots, slot_was_written) in [(1, false), (1, true), (3, false), (3, true)] {
+    for (ring, whole_slots) in [(0, 0), (0, 1), (2, 0), (2, 1), (2, 2)] {
         loom::model(move || {
-            let file = File::new(slots);
+            let file = File::new(ring);
             file.write(1);
-            file.journal().write(
-                slot_was_written.then(|| file.ring()),
-                tick(2),
-                &2u64.to_le_bytes(),
-            );
+            file.journal().write(None, tick(2), &2u64.to_le_bytes());
+            for index in [file.slots().ring.min(1) as usize, 0].into_iter().take(whole_slots) {
+                let alone = Slots { words: &file.slots[index * 3..], ring: 0, width: 3 };
+                alone.write(tick(2), &2u64.to_le_bytes());
+            }
             file.journal().entry(2)[0].fetch_sub(protocol::tag::TURN, Ordering::Relaxed);
             let reader = loom::thread::spawn({
                 let file = file.clone();
                 move || assert!(file.latest().or_else(|| file.latest()).is_some())
             });
-            file.journal().finish(2, Some(file.ring()), tick(2), &2u64.to_le_bytes());
+            file.journal().finish(2, Some(file.slots()), tick(2), &2u64.to_le_bytes());
             reader.join().unwrap();
-            assert_eq!(file.read(file.ring().newest()), Some(2));
+            assert_eq!((file.read(2), file.read_front()), (Some(2), Some(2)));
             assert!(file.journal().is_published(2));
         });
     }

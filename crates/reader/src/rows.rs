@@ -17,7 +17,7 @@ impl Rows {
     /// Makes room for what `series` hold now, which spares a deep cut from being moved as it grows.
     pub fn make_room(&mut self, store: &Store, series: &[SeriesAt], depth: u32) {
         let rows =
-            |&at| store.newest_number(at).clamp(1, at.slots().min(depth).max(1).into()) as usize;
+            |&at| store.newest_number(at).clamp(1, at.capacity().min(depth).max(1).into()) as usize;
         self.ticks.reset(store.spec().schema.size());
         self.ticks.reserve(if depth > 1 { series.iter().map(rows).sum() } else { series.len() });
     }

@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::{DEDUP_RESET, SeriesAt, WritableStore};
 use crate::layout::{JOURNAL_PREFIX, header, series};
-use crate::protocol::{Entry, Journal, Laps, Ring, Slot};
+use crate::protocol::{Entry, Journal, Laps, Slot, Slots};
 use crate::region::Pinned;
-use crate::spec::{entry_width, slot_width};
+use crate::spec::{entry_width, series_len, slot_width};
 use crate::sync::{less_likely, with_constant_size};
 use crate::{Result, limits};
 
@@ -22,9 +22,9 @@ pub struct Appender {
     /// The part of the journal after its entries.
     journal_numbers: Pinned,
     laps: Laps,
-    slots: u32,
+    ring: u32,
     record_size: usize,
-    /// The same if a series has a lone slot, and otherwise a size that no slice has: two tests in one.
+    /// The same if a series has no ring, and otherwise a size that no slice has: two tests in one.
     lone_record_size: usize,
     /// By series id.
     claimed: Vec<Claimed>,
@@ -32,8 +32,8 @@ pub struct Appender {
 
 #[derive(Clone, Copy, Default)]
 struct Claimed {
-    /// A ring of `slots` slots, unless the series is not this lane's.
-    ring: Option<Pinned>,
+    /// The front and `ring` more, unless the series is not this lane's.
+    slots: Option<Pinned>,
     number: u64,
 }
 
@@ -49,9 +49,9 @@ impl Appender {
             journal: Pinned::new(store.region.words(lane.offset, len)?),
             journal_numbers: Pinned::new(journal.numbers),
             laps: journal.laps,
-            slots: store.spec.slots(),
+            ring: store.spec.ring(),
             record_size: store.spec.schema.size(),
-            lone_record_size: if store.spec.slots() == 1 {
+            lone_record_size: if store.spec.ring() == 0 {
                 store.spec.schema.size()
             } else {
                 usize::MAX
@@ -69,58 +69,62 @@ impl Appender {
 
     /// Makes a series this lane's. No other lane may have it.
     pub fn claim(&mut self, at: SeriesAt) -> Result<()> {
-        if at.slots != self.slots {
+        if at.ring != self.ring {
             return Err(self.store.damaged("a series has the wrong number of slots"));
         }
-        let ring = self.store.ring(at, self.record_size);
+        let slots = self.store.slots(at, self.record_size);
         if self.claimed.len() <= at.id as usize {
             self.claimed.resize(at.id as usize + 1, Claimed::default());
         }
         self.claimed[at.id as usize] =
-            Claimed { ring: Some(Pinned::new(ring.words)), number: ring.newest() };
+            Claimed { slots: Some(Pinned::new(slots.words)), number: slots.newest() };
         Ok(())
     }
 
     /// The number of the last change to a series, if it is this lane's.
     #[inline(always)]
     pub fn number(&self, id: u32) -> Option<u64> {
-        self.claimed.get(id as usize).and_then(|claimed| claimed.ring.map(|_| claimed.number))
+        self.claimed.get(id as usize).and_then(|claimed| claimed.slots.map(|_| claimed.number))
     }
 
     /// Appends a tick or, with no time, a clear. Does nothing, and returns `false`, unless the
     /// series is this lane's and the record has the schema's size.
     #[inline(always)]
     pub fn append(&mut self, id: u32, time: Option<i64>, record: &[u8]) -> bool {
-        // The same call twice: the compiler makes a shorter one for the default of a lone slot.
+        // The same call twice: the compiler makes a shorter one for the default of no ring.
         if self.lone_record_size == record.len() {
             return with_constant_size(
                 record.len(),
                 #[inline(always)]
-                |size| self.append_among(1, id, time, &record[..size]),
+                |size| self.append_with(0, id, time, &record[..size]),
             );
         }
         less_likely();
-        self.record_size == record.len() && self.append_among(self.slots, id, time, record)
+        self.record_size == record.len() && self.append_with(self.ring, id, time, record)
     }
 
     #[inline(always)]
-    fn append_among(&mut self, slots: u32, id: u32, time: Option<i64>, record: &[u8]) -> bool {
-        let Some(Claimed { ring: Some(ring), number }) = self.claimed.get_mut(id as usize) else {
+    fn append_with(&mut self, ring: u32, id: u32, time: Option<i64>, record: &[u8]) -> bool {
+        let Some(Claimed { slots: Some(slots), number }) = self.claimed.get_mut(id as usize) else {
             return false;
         };
         *number += 1;
-        let (ring, number) = (*ring, *number);
+        let (slots, number) = (*slots, *number);
         let entry =
             Entry { series: id.into(), number, cleared: time.is_none(), time: time.unwrap_or(0) };
-        self.journal(record.len()).write(Some(self.ring(ring, slots, record.len())), entry, record);
+        self.journal(record.len()).write(
+            Some(self.slots(slots, ring, record.len())),
+            entry,
+            record,
+        );
         true
     }
 
     /// Copies the newest record of a series of this lane, and returns its time if it has one.
     #[inline(always)]
     pub fn newest(&self, id: u32, record: &mut [u8]) -> Option<i64> {
-        let Claimed { ring, number } = *self.claimed.get(id as usize)?;
-        match self.ring(ring?, self.slots, self.record_size).read(number, record) {
+        let Claimed { slots, number } = *self.claimed.get(id as usize)?;
+        match self.slots(slots?, self.ring, self.record_size).read_front(number, record) {
             Slot::Tick { time } => Some(time),
             Slot::Nothing | Slot::Overwritten => None,
         }
@@ -140,14 +144,13 @@ impl Appender {
         self.journal(self.record_size).write(None, entry, &[]);
     }
 
-    /// `ring` is a claimed one. The other two are this appender's own, perhaps as constants.
+    /// `slots` are claimed ones. The other two are this appender's own, perhaps as constants.
     #[inline(always)]
-    fn ring(&self, ring: Pinned, slots: u32, record_size: usize) -> Ring<'_> {
-        debug_assert_eq!((slots, record_size), (self.slots, self.record_size));
-        let width = slot_width(record_size);
-        // SAFETY: `claim` pinned a head and this many slots, in the region of `self.store`.
-        let words = unsafe { ring.words(1 + slots as usize * width) };
-        Ring { words, slots: slots.into(), width }
+    fn slots(&self, slots: Pinned, ring: u32, record_size: usize) -> Slots<'_> {
+        debug_assert_eq!((ring, record_size), (self.ring, self.record_size));
+        // SAFETY: `claim` pinned a front and a ring of this length, in the region of `self.store`.
+        let words = unsafe { slots.words(series_len(ring, record_size)) };
+        Slots { words, ring: ring.into(), width: slot_width(record_size) }
     }
 
     /// `record_size` is this appender's own, perhaps as a constant.
@@ -209,7 +212,7 @@ impl WritableStore {
                 (entry.series != DEDUP_RESET).then(|| self.series(entry.series)).transpose()?;
             lane.of(self).finish(
                 position,
-                at.map(|at| self.ring(at, record.len())),
+                at.map(|at| self.slots(at, record.len())),
                 entry,
                 &record,
             );

@@ -52,13 +52,10 @@ impl Store {
     #[inline(always)]
     pub(super) fn series_at(&self, offset: usize) -> Result<(SeriesAt, usize)> {
         let prefix = self.region.words(offset.wrapping_sub(series::PREFIX), series::PREFIX)?;
-        let Identity { id, slots, symbol_len } =
+        let Identity { id, ring, symbol_len } =
             Identity::unpack(prefix[series::PREFIX - series::IDENTITY].load(Relaxed));
-        if slots == 0 {
-            return Err(self.damaged("a series has no slots"));
-        }
-        let at = SeriesAt { offset, id, slots };
-        self.region.words(offset, self.ring_len(at))?;
+        let at = SeriesAt { offset, id, ring };
+        self.region.words(offset, self.series_len(at))?;
         Ok((at, symbol_len))
     }
 
@@ -78,7 +75,7 @@ impl Store {
         let in_order = id == 0 || {
             let (before, _) =
                 self.series_at(acquire(self.directory_entry(id as u32 - 1)?) as usize)?;
-            before.offset + self.ring_len(before) < at.offset
+            before.offset + self.series_len(before) < at.offset
         };
         if u64::from(at.id) != id || !in_order {
             return Err(self.damaged("its directory and its series disagree"));

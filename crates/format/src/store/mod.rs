@@ -94,8 +94,6 @@ pub struct Store {
     incarnation: u64,
     seed: u64,
     secrets: RapidSecrets,
-    /// The slots of every series, if a symbol names one and all have as many. Otherwise zero.
-    plain_slots: u32,
 }
 
 impl Store {
@@ -139,11 +137,6 @@ impl Store {
             incarnation: fixed[header::INCARNATION],
             seed: fixed[header::SEED],
             secrets: RapidSecrets::seed_cpp(fixed[header::SEED]),
-            plain_slots: if kind == Some(Kind::Live) && spec.group_by.is_empty() {
-                spec.slots()
-            } else {
-                0
-            },
             grouping: Grouping::new(&spec)?,
             spec,
             region,

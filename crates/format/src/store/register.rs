@@ -6,7 +6,7 @@ use super::index::Probe;
 use super::{Key, RawTick, SeriesAt, WritableStore, symbol_of};
 use crate::layout::{Bucket, Identity, LINE, directory_chunk_len, directory_place, header, series};
 use crate::protocol::Entry;
-use crate::spec::slot_width;
+use crate::spec::series_len;
 use crate::sync::store_bytes;
 use crate::{Kind, Result, limits};
 
@@ -17,7 +17,7 @@ const MIGRATION_STEP: u64 = 16;
 impl WritableStore {
     /// Adds a series whose key is new. No other thread may be adding a series or a lane.
     pub fn add_series(&self, key: Key) -> Result<SeriesAt> {
-        self.add(key, self.spec.slots())
+        self.add(key, self.spec.ring())
     }
 
     /// Adds a series to a file that nobody reads yet, with consecutive `ticks` that end at change
@@ -30,24 +30,26 @@ impl WritableStore {
         ticks: impl ExactSizeIterator<Item = RawTick<'a>>,
     ) -> Result<()> {
         let kept = ticks.len().min(self.spec.num_ticks as usize);
-        let at = self.add(
-            key,
-            if self.kind == Kind::Live { self.spec.slots() } else { kept.max(1) as u32 },
-        )?;
-        let ring = self.ring(at, self.spec.schema.size());
+        let ring = match self.kind {
+            Kind::Live => self.spec.ring(),
+            _ if kept > 1 => kept as u32,
+            _ => 0,
+        };
+        let at = self.add(key, ring)?;
+        let slots = self.slots(at, self.spec.schema.size());
         let entry = |number, cleared, time| Entry { series: at.id.into(), number, cleared, time };
         if kept == 0 && number > 0 {
-            ring.write(entry(number, true, 0), &[]);
+            slots.write(entry(number, true, 0), &[]);
         }
         let dropped = ticks.len() - kept;
         ticks
             .skip(dropped)
-            .for_each(|tick| ring.write(entry(tick.number, false, tick.time), tick.record));
+            .for_each(|tick| slots.write(entry(tick.number, false, tick.time), tick.record));
         self.set_dedup_floor(at, dedup_floor.min(number));
         Ok(())
     }
 
-    fn add(&self, key: Key, slots: u32) -> Result<SeriesAt> {
+    fn add(&self, key: Key, ring: u32) -> Result<SeriesAt> {
         limits::SYMBOL.check(key.symbol.len())?;
         // Arrow data from another library is text only by its word, and a bad key would be for ever.
         symbol_of(key.symbol.as_bytes())?;
@@ -64,13 +66,12 @@ impl WritableStore {
 
         let key_len = key.symbol.len().div_ceil(8) + key.group.len().div_ceil(8);
         let prefix = (key_len + series::PREFIX).next_multiple_of(LINE);
-        let offset =
-            self.allocate(prefix + slots as usize * slot_width(self.spec.schema.size()))? + prefix;
-        let at = SeriesAt { offset, id, slots };
+        let offset = self.allocate(prefix + series_len(ring, self.spec.schema.size()))? + prefix;
+        let at = SeriesAt { offset, id, ring };
         let (symbol, group) = self.key_words(at, key.symbol.len())?;
         store_bytes(symbol, key.symbol.as_bytes());
         store_bytes(group, key.group);
-        let identity = Identity { id, slots, symbol_len: key.symbol.len() };
+        let identity = Identity { id, ring, symbol_len: key.symbol.len() };
         self.series_word(at, series::IDENTITY).store(identity.pack(), Relaxed);
         self.directory_entry(id)?.store(offset as u64, Relaxed);
         self.set_header(header::SERIES, u64::from(id) + 1);

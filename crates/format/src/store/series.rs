@@ -6,18 +6,26 @@ use crossbeam_utils::Backoff;
 
 use super::key::RawKey;
 use super::{RawTicks, Store};
-use crate::layout::{Bucket, LINE, header, series};
-use crate::protocol::{PREFIX, Ring, Slot, acquire, stamp};
-use crate::spec::slot_width;
-use crate::sync::{less_likely, prefetch, with_constant_size};
+use crate::layout::{LINE, header, series};
+use crate::protocol::{PREFIX, Slot, Slots, acquire, stamp};
+use crate::spec::{series_len, slot_width};
+use crate::sync::{prefetch, with_constant_size};
 use crate::{Error, Result};
 
 /// Where a series lies in the store that returned it. It stays valid as the file grows.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SeriesAt {
     pub(super) offset: usize,
     pub(super) id: u32,
-    pub(super) slots: u32,
+    /// How many slots follow the front.
+    pub(super) ring: u32,
+}
+
+/// A place outside every file.
+impl Default for SeriesAt {
+    fn default() -> Self {
+        Self { offset: usize::MAX, id: 0, ring: 0 }
+    }
 }
 
 impl SeriesAt {
@@ -29,8 +37,8 @@ impl SeriesAt {
 
     /// How many changes it has room for.
     #[inline(always)]
-    pub fn slots(self) -> u32 {
-        self.slots
+    pub fn capacity(self) -> u32 {
+        self.ring.max(1)
     }
 }
 
@@ -44,6 +52,15 @@ pub struct Newest {
 }
 
 impl Newest {
+    #[inline(always)]
+    fn of(number: u64, slot: Slot) -> Option<Self> {
+        match slot {
+            Slot::Tick { time } => Some(Self { number, time: Some(time) }),
+            Slot::Nothing => Some(Self { number, time: None }),
+            Slot::Overwritten => None,
+        }
+    }
+
     /// The words before its record, as a slot has them.
     #[inline(always)]
     pub(super) fn prefix(self) -> [u64; PREFIX] {
@@ -56,13 +73,13 @@ const ATTEMPTS: u32 = 4096;
 /// Slots copied over all attempts, which bounds the time that a deep series takes to fail.
 const SLOT_BUDGET: u64 = 1 << 24;
 
-/// Words in a ring that is worth fetching whole.
-const SMALL_RING: usize = 48 * LINE;
+/// Words in a series that is worth fetching whole.
+const SMALL_SERIES: usize = 48 * LINE;
 
 impl Store {
     #[inline(always)]
-    pub(super) fn ring_len(&self, at: SeriesAt) -> usize {
-        at.slots as usize * slot_width(self.spec.schema.size())
+    pub(super) fn series_len(&self, at: SeriesAt) -> usize {
+        series_len(at.ring, self.spec.schema.size())
     }
 
     #[inline(always)]
@@ -71,30 +88,33 @@ impl Store {
     }
 
     #[inline(always)]
-    pub(super) fn ring(&self, at: SeriesAt, record_size: usize) -> Ring<'_> {
-        at.ring(self.region.known(), record_size).expect("a series is checked when it is found")
+    pub(super) fn slots(&self, at: SeriesAt, record_size: usize) -> Slots<'_> {
+        slots_at(self.region.known(), at.offset, at.ring, record_size)
+            .expect("a series is checked when it is found")
     }
 
     /// The number of the last change to a series.
     #[inline]
     pub fn newest_number(&self, at: SeriesAt) -> u64 {
-        self.ring(at, self.spec.schema.size()).shown()
+        self.slots(at, self.spec.schema.size()).shown()
     }
 
     /// One attempt at [`Self::latest`]. `None` means that the writer got in the way, or that `at`
     /// is the default value.
     #[inline(always)]
     pub fn try_latest(&self, at: SeriesAt, record: &mut [u8]) -> Option<Newest> {
-        at.try_latest(self.region.known(), record)
+        try_front(self.region.known(), at.offset, record)
     }
 
-    /// One attempt at the newest tick of a symbol, in a live file without groups. `None`
-    /// means only that the caller must go the long way, through [`Self::find`].
+    /// One attempt at the newest tick of a symbol, in a file without groups. `None` means only
+    /// that the caller must go the long way, through [`Self::find`].
     #[inline(always)]
     pub fn try_latest_of(&self, symbol: &[u8], record: &mut [u8]) -> Option<Newest> {
+        if self.grouping.size() != 0 {
+            return None;
+        }
         let words = self.region.known();
-        let Bucket { offset, id } = self.try_find(words, RawKey { symbol, group: &[] })?;
-        SeriesAt { offset, id, slots: self.plain_slots }.try_latest(words, record)
+        try_front(words, self.try_find(words, RawKey { symbol, group: &[] })?.offset, record)
     }
 
     /// Adds one row to `ticks` for each of `series`: its newest tick, or a mark that it has none.
@@ -107,9 +127,8 @@ impl Store {
     ) -> Result<()> {
         let words = self.region.known();
         for (at, row) in series.iter().zip(ticks.extend(series.len(), record_size)) {
-            if at.slots == 1
-                && let Some(lone) = (SeriesAt { slots: 1, ..*at }).ring(words, record_size)
-                && lone.read_slot(lone.newest(), row) != Slot::Overwritten
+            if let Some(front) = slots_at(words, at.offset, 0, record_size)
+                && front.read_slot(front.newest(), row) != Slot::Overwritten
             {
                 continue;
             }
@@ -130,20 +149,24 @@ impl Store {
     /// Copies the newest record of a series into `record`, or as much of it as fits.
     #[inline]
     pub fn latest(&self, at: SeriesAt, record: &mut [u8]) -> Result<Newest> {
-        let ring = self.ring(at, self.spec.schema.size());
-        if let Some(newest) = try_latest(ring, record) {
+        let slots = self.slots(at, self.spec.schema.size());
+        if let Some(newest) = read_front(slots, record) {
             return Ok(newest);
         }
-        self.retry(at, 1, || self.stand_in(at, ring, record).or_else(|| try_latest(ring, record)))
+        self.retry(at, 1, || self.stand_in(at, slots, record).or_else(|| read_front(slots, record)))
             // A journal that cannot be mapped is the cause, if there is one.
             .map_err(|error| self.lanes().err().unwrap_or(error))
     }
 
-    /// The spare version of a lone slot, if some lane is writing it or has just done so.
-    fn stand_in(&self, at: SeriesAt, ring: Ring, record: &mut [u8]) -> Option<Newest> {
-        let lanes = if at.slots == 1 { self.lane_count() } else { 0 };
-        let entry = (0..lanes)
-            .find_map(|lane| self.lane(lane).ok()?.of(self).stand_in(ring, at.id.into(), record))?;
+    /// The spare version of the front: in the ring or, with none, in the lane that is writing it.
+    fn stand_in(&self, at: SeriesAt, slots: Slots, record: &mut [u8]) -> Option<Newest> {
+        if at.ring != 0 {
+            let number = slots.shown();
+            return Newest::of(number, slots.read(number, record));
+        }
+        let entry = (0..self.lane_count()).find_map(|lane| {
+            self.lane(lane).ok()?.of(self).stand_in(slots, at.id.into(), record)
+        })?;
         Some(Newest { number: entry.number, time: (!entry.cleared).then_some(entry.time) })
     }
 
@@ -162,7 +185,7 @@ impl Store {
         record_size: usize,
         ticks: &mut RawTicks,
     ) -> Result<u64> {
-        let count = count.min(self.spec.num_ticks).min(at.slots).into();
+        let count = count.min(self.spec.num_ticks).min(at.capacity()).into();
         if count == 1 {
             let newest = self.latest_row(at, ticks.row(ticks.len(), record_size))?;
             if newest.time.is_some() {
@@ -184,16 +207,16 @@ impl Store {
         record_size: usize,
         ticks: &mut RawTicks,
     ) -> Option<u64> {
-        let ring = self.ring(at, record_size);
-        if ring.words.len() <= SMALL_RING {
-            // Otherwise the head, the next slot and the ticks would be three misses in a row.
-            ring.words.iter().step_by(LINE).for_each(prefetch);
+        let slots = self.slots(at, record_size);
+        if slots.words.len() <= SMALL_SERIES {
+            // Otherwise the front and the ticks would be two misses in a row.
+            slots.words.iter().step_by(LINE).for_each(prefetch);
         }
-        let newest = ring.shown();
+        let newest = slots.shown();
         let start = ticks.len();
         // Oldest first: those are the slots that the writer will reach first.
         for number in newest.saturating_sub(count) + 1..newest + 1 {
-            match ring.read_slot(number, ticks.row(ticks.len(), record_size)) {
+            match slots.read_slot(number, ticks.row(ticks.len(), record_size)) {
                 Slot::Tick { .. } => ticks.keep_next(),
                 Slot::Nothing => ticks.truncate(start),
                 Slot::Overwritten => {
@@ -245,37 +268,24 @@ impl Store {
     }
 }
 
-impl SeriesAt {
-    #[inline(always)]
-    fn ring(self, words: &[AtomicU64], record_size: usize) -> Option<Ring<'_>> {
-        let (start, width) = (self.offset.wrapping_sub(1), slot_width(record_size));
-        let words = words.get(start..start.wrapping_add(1 + self.slots as usize * width))?;
-        (self.slots != 0).then_some(Ring { words, slots: self.slots.into(), width })
-    }
-
-    #[inline(always)]
-    fn try_latest(self, words: &[AtomicU64], record: &mut [u8]) -> Option<Newest> {
-        // The same call twice: the compiler makes a shorter one for the default of a lone slot.
-        if self.slots == 1 {
-            return with_constant_size(
-                record.len(),
-                #[inline(always)]
-                |size| {
-                    try_latest(Self { slots: 1, ..self }.ring(words, size)?, &mut record[..size])
-                },
-            );
-        }
-        less_likely();
-        try_latest(self.ring(words, record.len())?, record)
-    }
+/// The front at `offset` and `ring` more slots, if they lie within `words`.
+#[inline(always)]
+fn slots_at(words: &[AtomicU64], offset: usize, ring: u32, size: usize) -> Option<Slots<'_>> {
+    let words = words.get(offset..offset.wrapping_add(series_len(ring, size)))?;
+    Some(Slots { words, ring: ring.into(), width: slot_width(size) })
 }
 
 #[inline(always)]
-fn try_latest(ring: Ring, record: &mut [u8]) -> Option<Newest> {
-    let (number, slot) = ring.read_newest(record);
-    match slot {
-        Slot::Tick { time } => Some(Newest { number, time: Some(time) }),
-        Slot::Nothing => Some(Newest { number, time: None }),
-        Slot::Overwritten => None,
-    }
+fn try_front(words: &[AtomicU64], offset: usize, record: &mut [u8]) -> Option<Newest> {
+    with_constant_size(
+        record.len(),
+        #[inline(always)]
+        |size| read_front(slots_at(words, offset, 0, size)?, &mut record[..size]),
+    )
+}
+
+#[inline(always)]
+fn read_front(slots: Slots, record: &mut [u8]) -> Option<Newest> {
+    let number = slots.newest();
+    Newest::of(number, slots.read_front(number, record))
 }

@@ -9,7 +9,6 @@ use std::sync::atomic::Ordering::Release;
 use super::{Kind, Store, header_crc};
 use crate::layout::{self, LINE, header};
 use crate::region::Region;
-use crate::spec::slot_width;
 use crate::{Error, Result, Spec, os};
 
 /// Words in a page of the smallest size.
@@ -112,7 +111,7 @@ impl WritableStore {
 
     /// Whether [`Self::reserve_ahead`] has work to do.
     pub fn is_nearly_full(&self) -> bool {
-        let series = self.spec.slots() as usize * slot_width(self.spec.schema.size());
+        let series = self.spec.series_bytes() as usize / 8;
         // A series that would not fit in the reserve anyway makes its own room.
         let top = self.top();
         series < top / 16 && self.region.known().len() < with_room(top, 32)
