@@ -82,6 +82,23 @@ fn verify_notices_any_flipped_bit_in_a_checkpoint() -> Result<()> {
 }
 
 #[test]
+fn verify_notices_a_front_slot_that_differs_from_its_ring() -> Result<()> {
+    let scratch = Scratch::default();
+    let mut writer = scratch.writer().num_ticks(2).open()?;
+    (1..=3).try_for_each(|x| writer.write("A", 77, &X { x }).map(drop))?;
+    writer.close()?;
+    let (content, newest) = (fs::read(scratch.live())?, [4 * 3, 77, 3].map(u64::to_le_bytes));
+    let front = content.as_chunks().0.windows(3).position(|slot| slot == newest).unwrap();
+    let file = fs::File::options().write(true).open(scratch.live())?;
+    for (word, sound) in (front as u64..).zip(newest) {
+        file.write_all_at(&[0; 8], word * 8)?;
+        assert_fails(ticksnap::verify(&scratch.place()), &["slots of a series disagree"]);
+        file.write_all_at(&sound, word * 8)?;
+    }
+    Ok(ticksnap::verify(&scratch.place()).map(drop)?)
+}
+
+#[test]
 fn a_damaged_checkpoint_is_neither_served_nor_overwritten() -> Result<()> {
     let scratch = Scratch::default();
     scratch.writer().open()?.write("A", 0, &X { x: 1 })?;

@@ -108,11 +108,15 @@ fn kills_at_random_moments_tear_lose_and_repeat_nothing() -> Result<()> {
 
 #[test]
 fn a_stopped_writer_hides_no_tick() -> Result<()> {
+    [1, 3].into_iter().try_for_each(read_beside_a_stopped_writer)
+}
+
+fn read_beside_a_stopped_writer(num_ticks: u64) -> Result<()> {
     let (scratch, feed) = (Scratch::default(), Feed { cold: 1 });
-    let writer = Actor::start("feed", scratch.root(), &[&feed.cold, &1, &u64::MAX]);
+    let writer = Actor::start("feed", scratch.root(), &[&feed.cold, &num_ticks, &u64::MAX]);
     let reader = Reader::<Checked>::open_wait(&scratch.db, NAME, PATIENCE)?;
     wait_until(|| reader.store().changes().unwrap() > 10);
-    for _ in 0..repeats("TICKSNAP_STOPS", 200) {
+    for _ in 0..repeats("TICKSNAP_STOPS", 200) / 2 {
         kill(writer.pid(), Signal::SIGSTOP)?;
         waitpid(writer.pid(), Some(WaitPidFlag::WUNTRACED))?;
         for id in 0..4 {
@@ -121,7 +125,7 @@ fn a_stopped_writer_hides_no_tick() -> Result<()> {
             assert!(newest.time.is_some());
             assert_eq!(newest.number, store.newest_number(store.series(id)?));
         }
-        feed.check_cut(&reader.cut()?, 1);
+        feed.check_cut(&reader.cut()?, num_ticks);
         assert!(reader.writer_alive()?);
         kill(writer.pid(), Signal::SIGCONT)?;
         std::thread::sleep(Duration::from_micros(100));

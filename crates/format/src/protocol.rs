@@ -190,7 +190,7 @@ impl Slots<'_> {
         Self::store(self.front(), entry, record);
     }
 
-    /// Does what is left of a write. A whole slot may be the one that readers need, so it stays.
+    /// Does what is left of a write. A slot that has the change stays, since readers may need it.
     fn finish(&self, entry: Entry, record: &[u8]) {
         for slot in [self.slot(self.index(entry.number)), self.front()] {
             if acquire(&slot[0]) < whole(entry.number) {

@@ -2,7 +2,8 @@
 
 use std::sync::atomic::{Ordering, fence};
 
-use super::{Key, RawTicks, Store};
+use super::{Key, RawTicks, SeriesAt, Store};
+use crate::protocol::{acquire, unstamp};
 use crate::{Error, FieldType, Result};
 
 impl Store {
@@ -29,8 +30,9 @@ impl Store {
                 chained += self.series_of(key.symbol)?.len();
             }
             ticks.truncate(0);
-            match self.last_n(at, u32::MAX, schema.size(), &mut ticks) {
-                Ok(_) | Err(Error::SlotsOutrun { .. }) => total += ticks.len() as u64,
+            match self.verify_slots(at, &mut ticks) {
+                Ok(count) => total += count as u64,
+                Err(Error::SlotsOutrun { .. }) => {}
                 Err(error) => return Err(error),
             }
             for tick in ticks.iter() {
@@ -41,6 +43,22 @@ impl Store {
             return Err(self.damaged("a group is missing from its symbol"));
         }
         self.verify_journals().map(|()| total)
+    }
+
+    /// Fills `ticks` from the ring and then from the front, and counts those of the ring.
+    fn verify_slots(&self, at: SeriesAt, ticks: &mut RawTicks) -> Result<usize> {
+        let size = self.spec.schema.size();
+        let (number, count) = (self.last_n(at, u32::MAX, size, ticks)?, ticks.len());
+        let is_same_change = self.last_n(at, 1, size, ticks)? == number;
+        let tick = |index: Option<usize>| index.map(|index| ticks.get(index));
+        let (in_ring, in_front) = (count.checked_sub(1), (ticks.len() > count).then_some(count));
+        let slots = self.slots(at, size);
+        let stamps = slots.words.iter().step_by(slots.width).map(acquire);
+        let highest = unstamp(stamps.max().unwrap_or(0)).0;
+        if (is_same_change && tick(in_ring) != tick(in_front)) || highest > slots.shown() + 1 {
+            return Err(self.damaged("the slots of a series disagree"));
+        }
+        Ok(count)
     }
 
     fn verify_journals(&self) -> Result<()> {
