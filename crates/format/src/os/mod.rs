@@ -12,7 +12,6 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use rustix::fs::{FallocateFlags, fallocate};
 use rustix::io::retry_on_intr;
-use rustix::mm::{Advice, madvise};
 use rustix::process::{Resource, getrlimit};
 use rustix::rand::{GetRandomFlags, getrandom};
 
@@ -58,21 +57,6 @@ pub(crate) fn address_space_for(len: usize) -> usize {
         None if len > SMALLEST_SNAPSHOT => len * 8 + (1 << 30),
         _ => len * 2,
     }
-}
-
-/// Zeros for a large copy. With small pages, its first touch would cost more than the copy itself.
-pub(crate) fn zeros(len: usize) -> Vec<u64> {
-    const HUGE_PAGE: usize = 2 << 20;
-    let mut words = vec![0; len];
-    let start = words.as_ptr().align_offset(HUGE_PAGE).min(len);
-    let pages = words[start..].as_chunks_mut::<{ HUGE_PAGE / 8 }>().0;
-    if !pages.is_empty() {
-        // SAFETY: the range is within the vector, and this advice changes nothing that it holds.
-        let _ = unsafe {
-            madvise(pages.as_mut_ptr().cast(), size_of_val(pages), Advice::LinuxHugepage)
-        };
-    }
-    words
 }
 
 /// Allocates the blocks of `bytes`, and lengthens the file to cover them.

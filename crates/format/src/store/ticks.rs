@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::Newest;
-use crate::os;
 use crate::protocol::{PREFIX, unstamp};
 use crate::spec::slot_width;
 
@@ -111,7 +110,8 @@ impl RawTicks {
     pub fn reserve(&mut self, more: usize) {
         let len = (self.len + more) * slot_width(self.record_size);
         if self.len == 0 && self.words.len() < len {
-            self.words = os::zeros(len);
+            // Zeros that the kernel gives need not be written.
+            self.words = vec![0; len];
         } else if self.words.len() < len {
             self.words.resize(len, 0);
         }
