@@ -97,8 +97,7 @@ pub fn on_both_cores<T: Send>(side: impl Fn(usize) -> Result<T> + Sync) -> Resul
     })
 }
 
-/// Back to back, a processor can learn when an answer is due, and fetch the next line too early to
-/// be of use to a real feed.
+/// Back to back, the two sides fall into a rhythm that no real feed has.
 #[derive(Clone, Copy, PartialEq)]
 enum Pace {
     BackToBack,
