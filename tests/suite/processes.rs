@@ -116,7 +116,7 @@ fn read_beside_a_stopped_writer(num_ticks: u64) -> Result<()> {
     let writer = Actor::start("feed", scratch.root(), &[&feed.cold, &num_ticks, &u64::MAX]);
     let reader = Reader::<Checked>::open_wait(&scratch.db, NAME, PATIENCE)?;
     wait_until(|| reader.store().changes().unwrap() > 10);
-    for _ in 0..repeats("TICKSNAP_STOPS", 200) / 2 {
+    for _ in 0..repeats("TICKSNAP_STOPS", 200) {
         kill(writer.pid(), Signal::SIGSTOP)?;
         waitpid(writer.pid(), Some(WaitPidFlag::WUNTRACED))?;
         for id in 0..4 {

@@ -155,7 +155,7 @@ fn the_stand_in_for_the_front_is_never_torn() {
 /// So a stopped writer hides nothing, and a failure with no progress means a damaged file.
 #[test]
 fn only_a_writer_that_moves_on_spoils_a_read() {
-    for ring in [0, 2] {
+    for ring in [0, 2, 3] {
         beside_a_writer(ring, 1, 3, |file| {
             let before = file.slots().shown();
             let latest = file.latest();
@@ -196,7 +196,7 @@ fn a_prepared_entry_is_never_torn() {
 
 #[test]
 fn numbers_never_go_back() {
-    for ring in [0, 2] {
+    for ring in [0, 2, 3] {
         beside_a_writer(ring, 1, 4, |file| assert!(file.slots().shown() <= file.slots().shown()));
     }
 }
@@ -210,7 +210,7 @@ fn one_write_never_spoils_a_read_of_a_ring() {
 
 #[test]
 fn a_follower_is_never_ahead_of_the_slots() {
-    for ring in [0, 2] {
+    for ring in [0, 2, 3] {
         beside_a_writer(ring, 1, 3, |file| {
             assert!(!file.journal().is_published(2) || file.slots().newest() >= 2)
         });
@@ -220,19 +220,24 @@ fn a_follower_is_never_ahead_of_the_slots() {
 /// What a cut relies on: every tick that its scan saw is at or before the position it then loads.
 #[test]
 fn the_slots_are_never_ahead_of_the_journal() {
-    beside_a_writer(0, 1, 3, |file| {
-        assert!(file.slots().shown() <= file.journal().last_prepared())
-    });
+    for ring in [0, 3] {
+        beside_a_writer(ring, 1, 3, |file| {
+            assert!(file.slots().shown() <= file.journal().last_prepared())
+        });
+    }
 }
 
 #[test]
 fn finishing_a_dead_writers_entry_never_spoils_a_read() {
-    for (ring, whole_slots) in [(0, 0), (0, 1), (2, 0), (2, 1), (2, 2)] {
+    for (ring, whole_slots) in [(0, 0), (0, 1), (3, 0), (3, 1), (3, 2)] {
         loom::model(move || {
             let file = File::new(ring);
             file.write(1);
             file.journal().write(None, tick(2), &2u64.to_le_bytes());
-            for index in [file.slots().ring.min(1) as usize, 0].into_iter().take(whole_slots) {
+            for index in [2usize.checked_rem(ring).map_or(0, |index| 1 + index), 0]
+                .into_iter()
+                .take(whole_slots)
+            {
                 let alone = Slots { words: &file.slots[index * 3..], ring: 0, width: 3 };
                 alone.write(tick(2), &2u64.to_le_bytes());
             }
