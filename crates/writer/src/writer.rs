@@ -15,7 +15,6 @@ use crate::{Checkpoints, Outcome, SeriesId, WriterBuilder};
 /// [`Self::close`] can report a failure.
 pub struct Writer<R = Row> {
     lane: LaneWriter,
-    schema: Schema,
     /// The record that `update` works on, kept so that a [`Row`] is not allocated each time.
     draft: R,
 }
@@ -27,8 +26,7 @@ impl<R: Record> Writer<R> {
     }
 
     pub(crate) fn new(lane: LaneWriter) -> Self {
-        let schema = lane.store().spec().schema.clone();
-        Self { draft: R::blank(&schema), schema, lane }
+        Self { draft: R::blank(&lane.store().spec().schema), lane }
     }
 
     /// Appends a tick to the series of `symbol` and, if there are groups, of the record's group.
@@ -239,7 +237,7 @@ impl<R: Record> Writer<R> {
     /// The fields of its records.
     #[inline(always)]
     pub fn schema(&self) -> &Schema {
-        &self.schema
+        &self.lane.store().spec().schema
     }
 
     /// Its schema and stored options.

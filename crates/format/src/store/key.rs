@@ -95,6 +95,7 @@ impl Grouping {
 
     /// The values of a packed group.
     pub fn values(&self, group: &[u8]) -> Result<Vec<Value<'static>>> {
+        // Collecting results would lose the length, and allocate four values for one.
         let mut values = Vec::with_capacity(self.fields.len());
         for field in self.fields() {
             values.push(field.get(group)?.into_owned());
