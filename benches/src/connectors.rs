@@ -211,9 +211,7 @@ fn mirror(snapshot: &Snapshot, endpoint: Endpoint) -> Result<f64> {
     let place = Place::new(&scratch.database(), "mirror", Storage::MemoryMappedFile)?;
     let options = MirrorOptions { count: Some(count), ..MirrorOptions::default() };
     time(ticks(snapshot), || {
-        ensure!(
-            ticksnap_connect::mirror(&place, endpoint, &options, || false)?.saved.stored == count
-        );
+        ensure!(ticksnap_connect::mirror(&place, endpoint, &options, || false)?.stored == count);
         Ok(())
     })
 }

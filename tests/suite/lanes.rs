@@ -18,7 +18,7 @@ fn a_series_has_one_writer_at_a_time() -> Result<()> {
     assert_fails(second.write("A", 0, &X { x: -1 }), &["\"A\" belongs to another writer thread"]);
     assert_fails(second.write_to(handle, 0, &X { x: -1 }), &["another writer thread"]);
     assert_fails(second.clear("A"), &["another writer thread"]);
-    assert_fails(second.reset(), &["no other writer thread"]);
+    assert_fails(second.reset(), &["other writer threads must be closed"]);
     first.close()?;
     second.write_to(handle, 0, &X { x: 2 })?;
     assert_eq!(scratch.contents(), "A=1 A=2");

@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
-use jiff::tz::{Offset, TimeZone};
+use jiff::tz::TimeZone;
 use tempfile::TempPath;
 use ticksnap::{DedupTies, Field, Options};
-use ticksnap_files::{
-    DateOrder, DecimalMark, InputFormat, Output, OutputFormat, ReadOptions, Source, TimeFormat,
+use ticksnap_files::{InputFormat, Output, OutputFormat, ReadOptions, Source};
+use ticksnap_table::{
+    DateOrder, DecimalMark, RecordBatch, SaveOptions, Spelling, TimeFormat, time_zone,
 };
-use ticksnap_table::RecordBatch;
 
 pub fn duration(text: &str) -> Result<Duration> {
     let span: jiff::Span = text
@@ -45,19 +45,6 @@ fn delimiter(text: &str) -> Result<u8> {
 fn encoding(label: &str) -> Result<&'static encoding_rs::Encoding> {
     encoding_rs::Encoding::for_label_no_replacement(label.as_bytes())
         .context("give a name such as windows-1252, shift_jis or utf-16le")
-}
-
-fn timezone(text: &str) -> Result<TimeZone> {
-    let offset =
-        || jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(format!("{text}:00"));
-    let zone =
-        jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(text).or_else(|_| offset());
-    let zone = zone.context("give a name such as America/New_York, or an offset such as -05:00")?;
-    Ok(if zone.to_fixed_offset().is_ok_and(|offset| offset == Offset::UTC) {
-        TimeZone::UTC
-    } else {
-        zone
-    })
 }
 
 #[derive(Args)]
@@ -97,7 +84,7 @@ pub struct InputArgs {
     #[arg(long, value_name = "YYYY-MM-DD")]
     date: Option<jiff::civil::Date>,
     /// The zone of times that have none, such as America/New_York or -05:00 [default: UTC]
-    #[arg(long, value_parser = timezone, allow_hyphen_values = true, value_name = "ZONE")]
+    #[arg(long, value_parser = time_zone, allow_hyphen_values = true, value_name = "ZONE")]
     timezone: Option<TimeZone>,
     /// point or comma, if the numbers could be read either way
     #[arg(long, value_name = "MARK")]
@@ -107,26 +94,35 @@ pub struct InputArgs {
     date_order: Option<DateOrder>,
     /// Count bad rows and go on, rather than stop at the first
     #[arg(long)]
-    pub skip_bad_rows: bool,
+    skip_bad_rows: bool,
 }
 
 impl InputArgs {
-    pub fn options(&self) -> ReadOptions {
+    pub fn read_options(&self) -> ReadOptions {
         ReadOptions {
             format: self.input_format,
             encoding: self.encoding,
             delimiter: self.delimiter,
             columns: self.columns.clone(),
             skip_lines: self.skip_lines,
+        }
+    }
+
+    pub fn save_options(&self) -> SaveOptions {
+        SaveOptions {
             rename: self.rename.clone(),
             fields: self.fields.clone(),
             types: self.types.clone(),
             filters: self.filters.clone(),
-            time_format: self.time_format.clone(),
-            date: self.date,
-            timezone: self.timezone.clone(),
-            decimal: self.decimal,
-            date_order: self.date_order,
+            spelling: Spelling {
+                time_format: self.time_format.clone(),
+                date: self.date,
+                timezone: self.timezone.clone(),
+                date_order: self.date_order,
+                decimal: self.decimal,
+            },
+            skip_bad_rows: self.skip_bad_rows,
+            ..SaveOptions::default()
         }
     }
 }
@@ -189,7 +185,7 @@ pub struct OutputArgs {
     /// table, csv, jsonl, parquet or arrow [default: by the file's name; a table on a terminal; else csv]
     #[arg(long)]
     format: Option<OutputFormat>,
-    /// A file instead of standard output
+    /// A file instead of standard output; .gz or .zst compresses it
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
 }
@@ -214,12 +210,14 @@ impl OutputArgs {
             return Ok(Destination {
                 output: Output::new(
                     format,
+                    None,
                     Box::new(BufWriter::new(std::io::stdout())),
                     is_terminal,
                 )?,
                 draft: None,
             });
         };
+        let (format, compression) = OutputFormat::of_path(path, self.format)?;
         let create = || match path.symlink_metadata() {
             existing if is_live || existing.as_ref().is_ok_and(|existing| !existing.is_file()) => {
                 Ok((std::fs::File::create(path)?, None))
@@ -238,12 +236,9 @@ impl OutputArgs {
         };
         let (file, draft) =
             create().with_context(|| format!("cannot create {}", path.display()))?;
-        let (format, is_terminal) = (
-            self.format.or(OutputFormat::of_path(path)).unwrap_or(OutputFormat::Csv),
-            file.is_terminal(),
-        );
+        let is_terminal = file.is_terminal();
         Ok(Destination {
-            output: Output::new(format, Box::new(BufWriter::new(file)), is_terminal)?,
+            output: Output::new(format, compression, Box::new(BufWriter::new(file)), is_terminal)?,
             draft,
         })
     }

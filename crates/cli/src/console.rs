@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use ticksnap_files::printable;
+use ticksnap_table::{Action, printable};
 
 /// The options that the libraries' messages name, and that are flags here.
 const OPTIONS: [&str; 15] = [
@@ -67,28 +67,56 @@ pub fn take_log() {
 }
 
 pub fn fail(error: anyhow::Error) -> ExitCode {
-    let local = error.downcast_ref().and_then(|error| {
-        if let ticksnap_connect::Error::Local(error) = error { Some(error) } else { None }
-    });
-    let own = local.or(error.downcast_ref()).and_then(|error| {
-        if let ticksnap_files::Error::Output(cause) = error { Some(cause) } else { None }
-    });
-    if own.or(error.downcast_ref()).is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
+    let of_table = match error.downcast_ref() {
+        Some(ticksnap_connect::Error::Local(error)) => Some(error),
+        _ => error.downcast_ref(),
+    };
+    let of_output = match of_table {
+        Some(ticksnap_table::Error::Output(cause)) => Some(cause),
+        _ => error.downcast_ref(),
+    };
+    if of_output.is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
-    say(format_args!("error: {}", with_flags(&format!("{error:#}"))));
+    let message = match of_table {
+        None | Some(ticksnap_table::Error::Store(_)) => with_flags(&format!("{error:#}")),
+        Some(error) => error.worded(&|action| Some(as_command(action))),
+    };
+    say(format_args!("error: {message}"));
     ExitCode::FAILURE
+}
+
+fn as_command(action: &Action) -> String {
+    let types = |field, ty: &str| for_shell(&format!("{field}={}", ty.trim_end_matches('?')));
+    match action {
+        Action::Set(option, value) if value.is_empty() => {
+            format!("give --{}", option.replace('_', "-"))
+        }
+        Action::Set(option, value) => {
+            format!("give --{} {}", option.replace('_', "-"), for_shell(value))
+        }
+        Action::Declare(column, ty) => format!("give --types {}", types(column, ty)),
+        Action::Alter(field, ty) => {
+            format!("run `ticksnap alter NAME --types {}`", types(field, ty))
+        }
+        Action::Revert(name) => format!("run `ticksnap revert {}`", for_shell(name)),
+    }
+}
+
+/// One word that stays text if it is pasted into a shell.
+fn for_shell(word: &str) -> String {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-+=,.:/%".contains(&byte);
+    if word.bytes().all(is_plain) {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
 }
 
 /// Spells options as flags, except between quotes, where they would be the user's own words.
 fn with_flags(message: &str) -> String {
     let spell = |text: &str| {
-        let text = text
-            .replace("one with symbol", "one with --symbol")
-            .replace("ask to replace it", "give --replace")
-            .replace("or symbol,", "or --symbol,")
-            .replace("values, merge", "values, give --merge");
-        OPTIONS.iter().fold(text, |text, option| {
+        OPTIONS.iter().fold(text.to_owned(), |text, option| {
             text.replace(&format!(" {option}"), &format!(" --{}", option.replace('_', "-")))
         })
     };

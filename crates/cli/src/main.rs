@@ -53,6 +53,7 @@ enum Command {
     Verify(admin::Verify),
     Freeze(admin::Freeze),
     Alter(Box<admin::Alter>),
+    Revert(admin::Revert),
     Remove(admin::Remove),
     /// Print a script that completes commands and options in a shell
     #[command(
@@ -83,6 +84,7 @@ fn main() -> ExitCode {
         Command::Verify(verify) => verify.run(&databases),
         Command::Freeze(freeze) => freeze.run(&databases),
         Command::Alter(alter) => alter.run(&databases),
+        Command::Revert(revert) => revert.run(&databases),
         Command::Remove(remove) => remove.run(&databases),
         Command::Completions { shell } => {
             let mut script = Vec::new();

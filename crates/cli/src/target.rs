@@ -39,6 +39,10 @@ impl Databases {
         Ok((Place::new(&database, name, Storage::MemoryMappedFile)?, symbols))
     }
 
+    pub fn is_given(&self) -> bool {
+        self.database.is_some()
+    }
+
     pub fn place(&self, name: &str) -> Result<Place> {
         Ok(self.resolve(name, &[])?.0)
     }

@@ -63,10 +63,10 @@ impl Sink for Console {
             String::from_utf8_lossy(&text).lines().for_each(|line| log::info!("{line}"));
             return Ok(());
         }
-        Ok(io::stdout().write_all(&text).map_err(ticksnap_files::Error::Output)?)
+        Ok(io::stdout().write_all(&text).map_err(ticksnap_table::Error::Output)?)
     }
 
     fn flush(&mut self) -> Result<()> {
-        Ok(io::stdout().flush().map_err(ticksnap_files::Error::Output)?)
+        Ok(io::stdout().flush().map_err(ticksnap_table::Error::Output)?)
     }
 }

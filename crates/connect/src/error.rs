@@ -8,7 +8,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// The store, a table or the output refused it, or an option was invalid.
     #[error(transparent)]
-    Local(#[from] ticksnap_files::Error),
+    Local(#[from] ticksnap_table::Error),
 
     /// The service refused, or could not be reached within the retries.
     #[error("{address}: {cause}")]
@@ -45,12 +45,6 @@ impl Error {
 
 impl From<ticksnap::Error> for Error {
     fn from(error: ticksnap::Error) -> Self {
-        Self::Local(error.into())
-    }
-}
-
-impl From<ticksnap_table::Error> for Error {
-    fn from(error: ticksnap_table::Error) -> Self {
         Self::Local(error.into())
     }
 }

@@ -19,7 +19,7 @@ pub use endpoint::Endpoint;
 pub use error::{Error, Result};
 #[cfg(fuzzing)]
 pub use kdb::exercise;
-pub use mirror::{MirrorOptions, Mirrored, mirror};
+pub use mirror::{MirrorOptions, mirror};
 pub use publisher::{OnLag, PublishOptions, Publisher};
 
 /// How long a wait goes without asking the caller whether to stop.

@@ -9,8 +9,8 @@ use serde_json::value::RawValue;
 use ticksnap::{
     Field, FieldType, RawTick, Reader, Record, Row, SYMBOL_NAME, Schema, TICK_TIME, Value,
 };
-use ticksnap_files::{JsonRows, ReadOptions, parse_value};
-use ticksnap_table::Decoder;
+use ticksnap_files::JsonRows;
+use ticksnap_table::{Decoder, Spelling, parse_value};
 
 use crate::publisher::{Change, has_gap};
 use crate::retry::Failure;
@@ -226,7 +226,7 @@ fn from_binary(value: &[u8], schema: &Schema, record: &mut [u8]) -> Result<(Stri
 
 fn from_json(value: &[u8], schema: &Schema, record: &mut [u8]) -> Result<(String, i64), Failure> {
     let object: HashMap<String, &RawValue> = serde_json::from_slice(value)?;
-    let options = ReadOptions::default();
+    let options = Spelling::default();
     let member = |name: &str, ty| -> Result<Value, Failure> {
         Ok(match object.get(name).ok_or_else(|| format!("it has no {name:?}"))?.get() {
             "null" => Value::Null,

@@ -6,52 +6,29 @@
 use std::ops::{ControlFlow, Range};
 use std::time::{Duration, Instant};
 
-use ticksnap::{Feed, Field, Options, Place, Reader, Row, Spec, Writer};
-use ticksnap_table::{Misfit, Prepared, Preparer, SaveOptions, Saved, Saver, roomy_string};
+use ticksnap::{Feed, Place, Spec, Writer};
+use ticksnap_table::{
+    Action, Arrival, Batch, Error, Ingest, Prepared, Problem, Result, RowOrder, SaveOptions, Saved,
+    Steps, Stored,
+};
 
+use crate::input::Input;
+use crate::options::ReadOptions;
+use crate::reversal::Reversal;
+use crate::source::{Progress, Source};
 use crate::survivors::Survivors;
-use crate::{Batch, Error, Input, Plan, ReadOptions, Result, Source};
-
-/// Bad rows that are described, of those that are skipped.
-pub const DESCRIBED_BAD_ROWS: u64 = 5;
 
 /// How files are loaded.
 #[derive(Clone, Debug, Default)]
 pub struct LoadOptions {
-    /// How they are read.
+    /// How they are split into rows.
     pub read: ReadOptions,
     /// How their rows are saved.
     pub save: SaveOptions,
-    /// Counts bad rows and goes on, rather than stopping at the first.
-    pub skip_bad_rows: bool,
     /// Lets the first tick of every series through dedup, for a feed whose numbers have restarted.
     pub reset_dedup: bool,
     /// Replays at the recorded pace, times this.
     pub speed: Option<f64>,
-}
-
-/// What a load did.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Loaded {
-    /// Rows that were read, wanted or not.
-    pub read: u64,
-    /// Rows that a filter dropped.
-    pub filtered: u64,
-    /// Bad rows that were skipped.
-    pub skipped: u64,
-    /// What became of the rest.
-    pub saved: Saved,
-}
-
-/// How far a load has got.
-#[derive(Clone, Copy, Debug)]
-pub struct Progress {
-    /// Bytes read in this pass.
-    pub bytes: u64,
-    /// Bytes in all, unless the input is a stream.
-    pub total: Option<u64>,
-    /// Whether this pass only finds the types.
-    pub is_survey: bool,
 }
 
 /// Whoever is watching a load.
@@ -71,12 +48,9 @@ pub fn describe(
 ) -> Result<Spec> {
     let mut load = Load::open(place, sources, options, observer)?;
     load.survey_all()?;
-    let (plan, writer_options) = load.prepare()?;
-    plan.notes.iter().for_each(|note| load.observer.note(note));
-    match load.stored {
-        Some(stored) => Ok(writer_options.must_agree_with(&stored).map(|()| stored)?),
-        None => Ok(writer_options.new_spec()?),
-    }
+    let (ingest, _) = load.plan()?;
+    ingest.bad_rows.notes.iter().for_each(|note| load.observer.note(note));
+    Ok(ingest.spec().clone())
 }
 
 /// Loads `sources` in order. Rows of a stream, or of a replay, are visible as they are stored.
@@ -85,27 +59,39 @@ pub fn load(
     sources: Vec<Source>,
     options: &LoadOptions,
     observer: &mut dyn Observer,
-) -> Result<Loaded> {
+) -> Result<Saved> {
     if options.speed.is_some_and(|speed| !(speed > 0.0 && speed.is_finite())) {
         return Err(Error::invalid("speed", "it must be a number above zero"));
     }
     let mut load = Load::open(place, sources, options, observer)?;
-    if !load.input.has_columns() {
+    if !load.input.survey().has_columns() {
+        if load.is_asked_to_replace {
+            return Err(nothing_to_replace_with(Saved::default()));
+        }
         load.observer.note("the input has no row to take columns from, so nothing was changed");
-        return Ok(Loaded::default());
+        return Ok(Saved::default());
     }
     if options.speed.is_some() && load.stored.is_none() {
         load.survey_all()?;
     }
-    if let Some(loaded) = load.try_shortcut()? {
-        return Ok(loaded);
+    if let Some(saved) = load.try_shortcut()? {
+        return Ok(saved);
     }
     loop {
         match load.attempt()? {
-            Some(loaded) => return Ok(loaded),
+            Some(saved) => return Ok(saved),
             None => load.survey_all()?,
         }
     }
+}
+
+fn nothing_to_replace_with(Saved { filtered, skipped, .. }: Saved) -> Error {
+    let cause = match (filtered, skipped) {
+        (0, 0) => "the input has no rows".into(),
+        (_, 0) => "no row has the values that were asked for".into(),
+        _ => format!("no row could be used: {skipped} were bad, and {filtered} were not wanted"),
+    };
+    Problem::new(format!("{cause}, so nothing was replaced")).into()
 }
 
 struct Load<'a> {
@@ -113,8 +99,9 @@ struct Load<'a> {
     options: LoadOptions,
     observer: &'a mut dyn Observer,
     input: Input,
-    /// Of the snapshot that is appended to.
-    stored: Option<Spec>,
+    /// The snapshot that is appended to.
+    stored: Option<Stored>,
+    is_asked_to_replace: bool,
 }
 
 impl<'a> Load<'a> {
@@ -127,252 +114,285 @@ impl<'a> Load<'a> {
         if place.has_writer()? {
             return Err(ticksnap::Error::WriterExists { snapshot: place.to_string() }.into());
         }
-        let (input, mut options) = (Input::open(sources, options.read.clone())?, options.clone());
-        let mut stored = options.save.stored_spec(place)?;
-        if let Some(spec) = stored.take_if(|spec| is_placeholder(place, spec)) {
-            options.save.writer = options.save.writer.or_those_of(&spec);
-            options.save.writer.remove_snapshot_upon_start = Some(true);
-        }
-        Ok(Self { place, options, observer, input, stored })
+        let is_asked_to_replace = options.save.writer.starts_empty();
+        let input = Input::open(sources, &options.read, &options.save)?;
+        let mut options = options.clone();
+        let stored = Stored::at(place, &mut options.save)?;
+        Ok(Self { place, options, observer, input, stored, is_asked_to_replace })
     }
 
     fn survey_all(&mut self) -> Result<()> {
-        self.input.survey_all(surveying(self.input.meter(), self.observer))
+        self.input.survey_all(&mut |progress| self.observer.progress(progress))
     }
 
-    fn prepare(&mut self) -> Result<(Plan, Options)> {
-        let carry_on = surveying(self.input.meter(), self.observer);
-        self.input.plan_to_save(&self.options.save, self.stored.as_ref(), carry_on)
+    fn new_ingest(&self) -> Result<Ingest> {
+        let arrival = match self.input.is_stream() {
+            true => Arrival::Stream { has_ended: self.input.is_survey_whole() },
+            false => Arrival::Whole,
+        };
+        Ingest::new(self.input.survey().clone(), &self.options.save, self.stored.clone(), arrival)
     }
 
-    fn stage(&self, options: Options) -> Result<Writer> {
-        Ok(Writer::builder(self.place.database(), self.place.name()).options(options).stage()?)
+    /// The plan, by all the rows if the first leave a doubt, and the order of each source.
+    fn plan(&mut self) -> Result<(Ingest, Vec<RowOrder>)> {
+        let mut ingest = self.new_ingest();
+        let is_in_doubt = match &ingest {
+            // An append cannot start again.
+            Ok(ingest) => ingest.preparer().plan().is_provisional && self.stored.is_some(),
+            Err(error) => self.input.survey().is_sparse() || matches!(error, Error::Ambiguous(_)),
+        };
+        if is_in_doubt && self.input.can_survey_more() {
+            self.survey_all()?;
+            ingest = self.new_ingest();
+        }
+        let (mut ingest, mut orders) = (ingest?, Vec::new());
+        for (index, source) in self.input.sources().iter().enumerate() {
+            let mut steps = ingest.steps().filter(|_| !self.input.is_stream());
+            if let Some(steps) = &mut steps {
+                let carry_on = &mut |progress| self.observer.progress(progress);
+                self.input.follow_steps(index, ingest.preparer().every_row(), steps, carry_on)?;
+            }
+            orders.push(ingest.order(&source.name(), steps.as_ref())?);
+        }
+        Ok((ingest, orders))
+    }
+
+    fn stage(&self, ingest: &Ingest) -> Result<Writer> {
+        let builder = Writer::builder(self.place.database(), self.place.name());
+        Ok(builder.options(ingest.writer_options()).stage()?)
     }
 
     /// `None` means that it does not apply, and that nothing has changed.
-    fn try_shortcut(&mut self) -> Result<Option<Loaded>> {
-        if self.stored.is_some()
-            || self.options.speed.is_some()
-            || self.input.as_plain_parquet().is_none()
-        {
-            return Ok(None);
-        }
-        let (plan, writer_options) = self.prepare()?;
-        let mut writer = self.stage(writer_options)?;
-        let preparer = Preparer::new(&writer, plan.roles.clone(), self.options.save.merge);
-        let carry_on = surveying(self.input.meter(), self.observer);
-        let survivors = Survivors::of(&self.input, &plan, &preparer);
-        let Some(saved) =
-            survivors.and_then(|survivors| survivors.load(&plan, preparer, &mut writer, carry_on))
-        else {
+    fn try_shortcut(&mut self) -> Result<Option<Saved>> {
+        let may_apply = self.stored.is_none() && self.options.speed.is_none();
+        let Some(file) = may_apply.then(|| self.input.as_plain_parquet()).flatten() else {
             return Ok(None);
         };
+        let (mut ingest, orders) = self.plan()?;
+        ingest.leave_out_overwritten();
+        let survivors = Survivors::of(file, &ingest.preparer());
+        let Some(survivors) = survivors.filter(|_| orders == [RowOrder::OldestFirst]) else {
+            return Ok(None);
+        };
+        let (mut writer, progress) = (self.stage(&ingest)?, self.input.progress(false));
+        let saved = survivors.load(&mut ingest, &mut writer, || self.observer.progress(progress()));
+        let Some(saved) = saved.filter(|saved| saved.stored > 0) else { return Ok(None) };
         writer.publish().and_then(|()| writer.close())?;
-        Ok(Some(Loaded { read: saved.stored, saved, ..Loaded::default() }))
+        ingest.bad_rows.notes.iter().for_each(|note| self.observer.note(note));
+        Ok(Some(saved))
     }
 
-    /// `None` means that the types were too narrow, and that nothing has changed.
-    fn attempt(&mut self) -> Result<Option<Loaded>> {
-        let (plan, writer_options) = self.prepare()?;
-        let replaces = self.stored.is_none() && self.place.has_files()?;
-        let mut writer = self.stage(writer_options)?;
+    /// `None` means that the plan was too narrow, and that nothing has changed.
+    fn attempt(&mut self) -> Result<Option<Saved>> {
+        let (mut ingest, orders) = self.plan()?;
+        let has_old = self.stored.is_none() && self.place.has_files()?;
+        let mut writer = self.stage(&ingest)?;
         if self.options.reset_dedup {
             writer.reset_dedup()?;
         }
-        let is_live = self.input.is_stream() || self.options.speed.is_some();
-        let preparer = Preparer::new(&writer, plan.roles.clone(), self.options.save.merge);
-        let preparer = if is_live { preparer.every_row() } else { preparer };
-        let (meter, skips) = (self.input.meter(), self.options.skip_bad_rows);
+        let is_forwards = !orders.contains(&RowOrder::NewestFirst);
+        let is_stream = self.input.is_stream() && is_forwards;
+        let is_live = is_stream || self.options.speed.is_some();
+        let is_hidden = !is_live && !writer.is_published();
+        if is_hidden && is_forwards {
+            ingest.leave_out_overwritten();
+        }
+        let (prepare, most) = (ingest.preparing(), ingest.preparer().rows_at_a_time());
+        let progress = self.input.progress(false);
         let mut run = Run {
-            can_start_again: !writer.is_published() && !is_live && self.input.can_survey_more(),
-            saver: Saver::new(&mut writer),
-            options: &self.options,
-            observer: self.observer,
-            meter: &meter,
-            is_live,
-            loaded: Loaded::default(),
-            notes: plan.notes.clone(),
-            pace: None,
-            needs_wider_types: false,
+            names: self.input.sources().iter().map(Source::name).collect(),
+            orders,
+            source: 0,
+            steps: ingest.steps().filter(|_| is_stream),
+            reversal: Reversal::default(),
+            can_start_again: is_hidden && self.input.can_survey_more(),
+            needs_wider_plan: false,
+            sink: Sink {
+                writer,
+                observer: self.observer,
+                progress: &progress,
+                speed: self.options.speed,
+                pace: None,
+                is_live,
+                keeps_replaced: has_old && self.is_asked_to_replace,
+            },
+            skips: self.options.save.skip_bad_rows,
+            is_stream,
+            ingest,
         };
-        let outcome = self.input.read(
-            &plan,
-            move |batch| prepare(&preparer, batch, skips),
-            |prepared| run.take(prepared),
-        );
-        if run.needs_wider_types {
+        let work = move |source, rows| Ok((source, prepare(rows)?));
+        let outcome = self.input.read(most, work, |piece| run.take(piece));
+        if run.needs_wider_plan {
             return Ok(None);
         }
-        let outcome = match outcome {
-            Ok(ControlFlow::Break(())) if !is_live => {
-                Err(Error::in_file("the input", "the load was interrupted"))
-            }
-            outcome => outcome,
-        };
-        run.tell_notes();
-        let loaded = Loaded { saved: run.saver.saved(), ..run.loaded };
-        let is_kept =
-            writer.is_published() || outcome.is_ok() || (!replaces && loaded.saved.stored > 0);
-        if is_kept {
-            writer.publish()?;
-        }
-        let closed = writer.close();
-        let outcome = outcome.map_err(|cause| Error::Stopped {
-            cause: cause.into(),
-            outcome: match is_kept || !replaces {
-                true => format!("{} rows were stored before this", loaded.saved.stored),
-                false => "0 rows were stored: the snapshot is as it was".into(),
-            },
+        let outcome =
+            outcome.and_then(|flow| if flow.is_break() { Ok(flow) } else { run.turn_round() });
+        let outcome = outcome.and_then(|flow| match flow.is_break() && !is_live {
+            true => Err(Error::in_file("the input", "the load was interrupted")),
+            false => Ok(()),
         });
-        outcome.and(Ok(closed?)).map(|()| Some(loaded))
+        run.sink.tell(&mut run.ingest);
+        let saved = run.ingest.saved();
+        let is_empty = saved.stored + saved.dropped == 0;
+        if outcome.is_ok() && is_empty && self.is_asked_to_replace && (has_old || saved.read > 0) {
+            return Err(nothing_to_replace_with(saved));
+        }
+        run.sink.finish(outcome, saved.stored, has_old).map(|()| Some(saved))
     }
-}
-
-fn surveying(
-    meter: impl Fn() -> (u64, Option<u64>),
-    observer: &mut dyn Observer,
-) -> impl FnMut() -> ControlFlow<()> {
-    move || {
-        let (bytes, total) = meter();
-        observer.progress(Progress { bytes, total, is_survey: true })
-    }
-}
-
-/// A header with no rows leaves a snapshot whose types are no more than a blank, for the first real
-/// rows to fill in.
-fn is_placeholder(place: &Place, spec: &Spec) -> bool {
-    let is_blank = |field: &Field| field.nullable && field.ty == roomy_string(0);
-    let is_empty = |reader: Option<Reader<Row>>| {
-        reader.is_some_and(|reader| reader.store().series_count() == 0 && !reader.status().frozen)
-    };
-    !spec.schema.fields().is_empty()
-        && spec.schema.fields().iter().all(is_blank)
-        && Reader::at(place).is_ok_and(is_empty)
-}
-
-/// The threads' share of the work. Unless bad rows are skipped, the rows from the first on are not needed.
-fn prepare(preparer: &Preparer, mut batch: Batch, skips: bool) -> Result<(Batch, Prepared)> {
-    let mut prepared = match batch.misfits.first() {
-        None => preparer.prepare(&batch.rows),
-        Some(first) => preparer
-            .clone()
-            .every_row()
-            .prepare(&batch.rows.slice(0, if skips { batch.rows.num_rows() } else { first.row })),
-    }?;
-    batch.add_misfits(std::mem::take(&mut prepared.misfits));
-    // The columns are not needed any more, and may be large.
-    batch.rows = batch.rows.project(&[])?;
-    Ok((batch, prepared))
 }
 
 /// One pass over the input, on the writer's thread.
 struct Run<'a> {
-    saver: Saver<'a>,
-    options: &'a LoadOptions,
-    observer: &'a mut dyn Observer,
-    meter: &'a dyn Fn() -> (u64, Option<u64>),
-    is_live: bool,
+    ingest: Ingest,
+    sink: Sink<'a>,
+    /// Of each source.
+    names: Vec<String>,
+    orders: Vec<RowOrder>,
+    source: usize,
+    /// Of a stream, which could not be looked at beforehand.
+    steps: Option<Steps>,
+    reversal: Reversal,
+    is_stream: bool,
+    skips: bool,
     can_start_again: bool,
-    needs_wider_types: bool,
-    loaded: Loaded,
-    /// Held back while the load may still start again.
-    notes: Vec<String>,
-    /// For a replay, when it began and the time of its first tick.
-    pace: Option<(Instant, i64)>,
+    needs_wider_plan: bool,
 }
 
 impl Run<'_> {
-    fn take(&mut self, prepared: Option<(Batch, Prepared)>) -> Result<ControlFlow<()>> {
-        let Some((batch, prepared)) = prepared else { return Ok(self.carry_on()) };
-        if self.can_start_again && batch.misfits.iter().any(|misfit| misfit.is_of_type) {
-            self.needs_wider_types = true;
+    fn take(&mut self, piece: Option<(usize, Prepared)>) -> Result<ControlFlow<()>> {
+        let Some((source, mut prepared)) = piece else { return Ok(self.sink.carry_on()) };
+        if std::mem::replace(&mut self.source, source) != source && self.turn_round()?.is_break() {
             return Ok(ControlFlow::Break(()));
         }
-        let is_usable = batch.misfits.is_empty()
-            || (self.options.skip_bad_rows && batch.misfits.len() < batch.rows.num_rows());
-        if self.is_live && is_usable && batch.rows.num_rows() > 0 {
-            self.go_live()?;
+        if self.can_start_again && prepared.batch.misfits.iter().any(|misfit| misfit.is_of_plan) {
+            self.needs_wider_plan = true;
+            return Ok(ControlFlow::Break(()));
         }
-        self.loaded.read += batch.rows.num_rows() as u64 + batch.filtered;
-        self.loaded.filtered += batch.filtered;
-        for (rows, misfit) in batch.runs(prepared.rows()) {
-            if self.store(&prepared, rows)?.is_break() {
+        if self.is_stream {
+            prepared = self.ingest.adapt(&mut self.sink.writer, prepared)?;
+        }
+        if let Some(steps) = self.steps.as_mut().filter(|steps| !steps.is_settled()) {
+            steps.add(&prepared.batch);
+            self.ingest.order(&self.names[source], Some(steps))?;
+        }
+        let Prepared { rows, batch, .. } = &prepared;
+        let place = &|row| rows.origin.place(row);
+        let flow = if self.orders[source] == RowOrder::NewestFirst {
+            self.reversal.push(&batch.reversed()?)?;
+            self.ingest.take(&prepared, place, |_, _| Result::<_>::Ok(ControlFlow::Continue(())))?
+        } else {
+            // A load that is about to fail shows nothing new.
+            let may_show = self.skips || batch.misfits.is_empty();
+            let store = |ingest: &mut Ingest, good| self.sink.store(ingest, batch, good, may_show);
+            self.ingest.take(&prepared, place, store)?
+        };
+        if self.sink.is_live {
+            self.sink.tell(&mut self.ingest);
+        }
+        Ok(if flow.is_break() { flow } else { self.sink.carry_on() })
+    }
+
+    /// Stores the rows of a source that ran newest first, now that it has ended.
+    fn turn_round(&mut self) -> Result<ControlFlow<()>> {
+        while let Some(columns) = self.reversal.pop()? {
+            let batch = self.ingest.preparer().arrange(columns)?;
+            let flow = self.sink.store(&mut self.ingest, &batch, 0..batch.len(), true)?;
+            if flow.is_break() || self.sink.carry_on().is_break() {
                 return Ok(ControlFlow::Break(()));
             }
-            if let Some(misfit) = misfit {
-                self.refuse(&batch, misfit)?;
-            }
         }
-        Ok(self.carry_on())
+        Ok(ControlFlow::Continue(()))
     }
+}
 
-    fn go_live(&mut self) -> Result<()> {
-        let writer = &mut *self.saver.writer;
-        if !writer.is_published() {
-            writer.publish()?;
-        }
-        if writer.status().restored {
-            writer.set_status(Feed::Live)?;
-        }
-        self.tell_notes();
-        Ok(())
-    }
+/// The writer, and when its readers get to see what.
+struct Sink<'a> {
+    writer: Writer,
+    observer: &'a mut dyn Observer,
+    progress: &'a dyn Fn() -> Progress,
+    speed: Option<f64>,
+    /// For a replay, when it began and the time of its first tick.
+    pace: Option<(Instant, i64)>,
+    /// Whether rows show as they are stored.
+    is_live: bool,
+    keeps_replaced: bool,
+}
 
-    fn refuse(&mut self, batch: &Batch, misfit: &Misfit) -> Result<()> {
-        let remedy = match (&misfit.column, misfit.is_of_type && !misfit.reason.contains("--")) {
-            (Some(column), true) => format!(
-                "; give the field another type with `ticksnap alter NAME --types {column}=TYPE`, or from the start with --types"
-            ),
-            _ => String::new(),
-        };
-        let error = || {
-            batch.error(&Misfit { reason: format!("{}{remedy}", misfit.reason), ..misfit.clone() })
-        };
-        if !self.options.skip_bad_rows {
-            return Err(error());
+impl Sink<'_> {
+    fn store(
+        &mut self,
+        ingest: &mut Ingest,
+        batch: &Batch,
+        rows: Range<usize>,
+        may_show: bool,
+    ) -> Result<ControlFlow<()>> {
+        if self.is_live && may_show && !rows.is_empty() {
+            self.go_live()?;
         }
-        self.loaded.skipped += 1;
-        if self.loaded.skipped <= DESCRIBED_BAD_ROWS {
-            self.notes.push(format!("skipped {}", error()));
-        }
-        if self.is_live {
-            self.tell_notes();
-        }
-        Ok(())
-    }
-
-    fn store(&mut self, prepared: &Prepared, rows: Range<usize>) -> Result<ControlFlow<()>> {
-        let Some(speed) = self.options.speed else {
-            return Ok(self.saver.store(prepared, rows).map(ControlFlow::Continue)?);
+        let Some(speed) = self.speed else {
+            return ingest.store(&mut self.writer, batch, rows).map(ControlFlow::Continue);
         };
         for row in rows {
-            let time = prepared
-                .time(row)
-                .ok_or_else(|| Error::invalid("speed", "a replay needs a column of times"))?;
+            let time = batch.time(row);
+            let time =
+                time.ok_or_else(|| Error::invalid("speed", "a replay needs a column of times"))?;
             let (start, first) = *self.pace.get_or_insert((Instant::now(), time));
-            let due =
-                Duration::try_from_secs_f64(time.saturating_sub(first).max(0) as f64 / 1e9 / speed)
-                    .unwrap_or(Duration::MAX);
+            let seconds = time.saturating_sub(first).max(0) as f64 / 1e9 / speed;
+            let due = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
             while let Some(left) = due.checked_sub(start.elapsed()) {
                 if self.carry_on().is_break() {
                     return Ok(ControlFlow::Break(()));
                 }
                 std::thread::sleep(left.min(Duration::from_millis(50)));
             }
-            self.saver.store(prepared, row..row + 1)?;
+            ingest.store(&mut self.writer, batch, row..row + 1)?;
         }
         Ok(ControlFlow::Continue(()))
     }
 
-    fn carry_on(&mut self) -> ControlFlow<()> {
-        if let Some(error) = self.saver.writer.status().checkpoint_error() {
-            self.observer.note(&error.to_string());
+    fn go_live(&mut self) -> Result<()> {
+        match (self.writer.is_published(), self.keeps_replaced) {
+            (true, _) => {}
+            (false, true) => self.writer.publish_revertibly()?,
+            (false, false) => self.writer.publish()?,
         }
-        let (bytes, total) = (self.meter)();
-        self.observer.progress(Progress { bytes, total, is_survey: false })
+        if self.writer.status().restored {
+            self.writer.set_status(Feed::Live)?;
+        }
+        Ok(())
     }
 
-    fn tell_notes(&mut self) {
-        self.notes.drain(..).for_each(|note| self.observer.note(&note));
+    fn carry_on(&mut self) -> ControlFlow<()> {
+        if let Some(error) = self.writer.status().checkpoint_error() {
+            self.observer.note(&error.to_string());
+        }
+        self.observer.progress((self.progress)())
+    }
+
+    fn tell(&mut self, ingest: &mut Ingest) {
+        ingest.bad_rows.notes.drain(..).for_each(|note| self.observer.note(&note));
+    }
+
+    /// After a failure, a new snapshot keeps the rows so far unless it would replace an old one.
+    fn finish(mut self, outcome: Result<()>, stored: u64, has_old: bool) -> Result<()> {
+        let is_kept = self.writer.is_published() || outcome.is_ok() || (!has_old && stored > 0);
+        if is_kept {
+            self.writer.publish()?;
+        }
+        if outcome.is_ok() {
+            self.writer.forget_replaced()?;
+        }
+        let name = self.writer.place().name().to_owned();
+        let closed = self.writer.close();
+        let Err(cause) = outcome else { return Ok(closed?) };
+        let so_far = Problem::new(format!("{stored} rows were stored before this"));
+        let outcome = match (has_old, is_kept) {
+            (true, false) => Problem::new("0 rows were stored: the snapshot is as it was"),
+            (true, true) if self.keeps_replaced => {
+                so_far.or(Action::Revert(name), "to bring back the snapshot that they replaced")
+            }
+            _ => so_far,
+        };
+        Err(Error::Stopped { cause: cause.into(), outcome })
     }
 }

@@ -6,21 +6,29 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use crate::table::{Table, Tasks};
-use crate::{Error, Result};
+use ticksnap_table::{Error, Result, Rows};
+
+/// Work for one thread: it yields consecutive rows.
+pub(crate) type Task<I = Rows> = Box<dyn Iterator<Item = Result<I>> + Send>;
+pub(crate) type Tasks<I = Rows> = Box<dyn Iterator<Item = Result<Task<I>>> + Send>;
+
+/// A task whose one piece of work waits for the thread that takes it.
+pub(crate) fn lazily(work: impl FnOnce() -> Result<Rows> + Send + 'static) -> Task {
+    Box::new(std::iter::once_with(work))
+}
 
 const MOST_THREADS: usize = 4;
 /// Results that a task may have ready before it has to wait its turn.
 const TASK_BACKLOG: usize = 2;
 const IDLE_CALL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// Gives `consume` the result of `work` on each table, and `None` now and then while none comes.
+/// Gives `consume` the result of `work` on each item, and `None` now and then while none comes.
 ///
 /// The threads are not waited for, since one may be blocked on a pipe. Each ends by itself when it
 /// finds that nobody wants its result.
-pub(crate) fn run<T: Send + 'static>(
-    tasks: Tasks,
-    work: impl Fn(Table) -> Result<T> + Send + Sync + 'static,
+pub(crate) fn run<I: 'static, T: Send + 'static>(
+    tasks: Tasks<I>,
+    work: impl Fn(I) -> Result<T> + Send + Sync + 'static,
     mut consume: impl FnMut(Option<T>) -> Result<ControlFlow<()>>,
 ) -> Result<ControlFlow<()>> {
     let threads =
@@ -52,9 +60,9 @@ pub(crate) fn run<T: Send + 'static>(
     }
 }
 
-fn do_next_task<T>(
-    tasks: &Mutex<Tasks>,
-    work: &impl Fn(Table) -> Result<T>,
+fn do_next_task<I, T>(
+    tasks: &Mutex<Tasks<I>>,
+    work: &impl Fn(I) -> Result<T>,
     order: &SyncSender<Receiver<Result<T>>>,
 ) -> Option<()> {
     let (results, turn) = sync_channel(TASK_BACKLOG);
@@ -65,8 +73,8 @@ fn do_next_task<T>(
         task
     };
     let outcome = guarded(|| {
-        for table in task? {
-            if results.send(Ok(work(table?)?)).is_err() {
+        for item in task? {
+            if results.send(Ok(work(item?)?)).is_err() {
                 break;
             }
         }

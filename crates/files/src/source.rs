@@ -1,16 +1,21 @@
-//! Files and streams as bytes: decompressed, counted, and recognised by how they begin.
+//! Files and streams as bytes: unwrapped, counted and recognised.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, poll};
+use flate2::CrcReader;
+use flate2::bufread::{DeflateDecoder, MultiGzDecoder};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use ticksnap_table::{Error, Result};
 
-use crate::{Error, InputFormat, Result};
+use crate::options::InputFormat;
+use crate::recognise::{self, Wrapper};
 
 /// Something to read.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,13 +24,25 @@ pub enum Source {
     Path(PathBuf),
     /// Standard input.
     Stdin,
-    /// What has been received some other way. It must not be compressed.
-    Bytes {
-        /// As messages name it.
-        name: String,
-        /// Its content.
-        content: Arc<[u8]>,
-    },
+}
+
+/// How far a load has got.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    /// Bytes read in this pass.
+    pub bytes: u64,
+    /// Bytes in all, unless the input is a stream.
+    pub total: Option<u64>,
+    /// Whether this pass only looks at the rows.
+    pub is_survey: bool,
+}
+
+/// What has been taken from the sources so far.
+#[derive(Default)]
+pub(crate) struct Meter {
+    pub bytes: AtomicU64,
+    /// Whether the source that was opened last has come to its end.
+    pub has_ended: AtomicBool,
 }
 
 pub(crate) type Bytes = BufReader<Box<dyn Read + Send>>;
@@ -34,18 +51,37 @@ pub(crate) struct Opened {
     pub name: Arc<str>,
     pub format: InputFormat,
     pub bytes: Bytes,
-    /// For a pipe or a terminal, a way to ask whether more has arrived.
-    pub stream: Option<Stream>,
+    /// For a pipe or a terminal.
+    pub stream: Option<Arc<Stream>>,
+    /// Whether its wrapper will say if it is cut short.
+    pub is_wrapped: bool,
     /// The file itself, if its bytes are its content and can be read in any order.
     plain: Option<File>,
 }
 
-pub(crate) struct Stream(File);
+pub(crate) struct Stream {
+    file: File,
+    /// Nanoseconds for which it has had nothing, since its first byte.
+    waited: AtomicU64,
+}
 
 impl Stream {
-    pub fn has_more_within(&self, wait: Duration) -> bool {
-        poll(&mut [PollFd::new(&self.0, PollFlags::IN)], wait.try_into().ok().as_ref())
-            .is_ok_and(|ready| ready > 0)
+    /// With no `wait`, it waits for as long as it takes.
+    pub fn has_more_within(&self, wait: Option<Duration>) -> bool {
+        let (start, wait) = (Instant::now(), wait.and_then(|wait| wait.try_into().ok()));
+        let is_ready = |wait: Option<&Timespec>| {
+            poll(&mut [PollFd::new(&self.file, PollFlags::IN)], wait).is_ok_and(|ready| ready > 0)
+        };
+        if is_ready(Some(&Default::default())) {
+            return true;
+        }
+        let has_more = is_ready(wait.as_ref());
+        self.waited.fetch_add(start.elapsed().as_nanos() as u64, Relaxed);
+        has_more
+    }
+
+    pub fn waited(&self) -> Duration {
+        Duration::from_nanos(self.waited.load(Relaxed))
     }
 }
 
@@ -55,7 +91,6 @@ impl Source {
         match self {
             Self::Path(path) => path.display().to_string(),
             Self::Stdin => "standard input".into(),
-            Self::Bytes { name, .. } => name.clone(),
         }
     }
 
@@ -63,67 +98,30 @@ impl Source {
     pub(crate) fn size(&self) -> Result<Option<u64>> {
         let metadata = match self {
             Self::Path(path) => path.metadata(),
-            Self::Bytes { content, .. } => return Ok(Some(content.len() as u64)),
-            Self::Stdin => {
-                match stdin().and_then(|mut stdin| Ok((stdin.stream_position()?, stdin))) {
-                    Ok((0, stdin)) => stdin.metadata(),
-                    _ => return Ok(None),
-                }
-            }
+            Self::Stdin => match stdin().and_then(|mut it| Ok((it.stream_position()?, it))) {
+                Ok((0, stdin)) => stdin.metadata(),
+                _ => return Ok(None),
+            },
         };
         let metadata = metadata.map_err(|error| Error::in_file(&self.name(), error))?;
         Ok(metadata.is_file().then_some(metadata.len()))
     }
 
-    /// Opens it from its start, and adds each byte that is taken from it to `progress`.
+    /// Opens it from its start.
     pub(crate) fn open(
         &self,
-        rereadable: bool,
+        is_rereadable: bool,
         format: Option<InputFormat>,
-        progress: Arc<AtomicU64>,
+        meter: Arc<Meter>,
     ) -> Result<Opened> {
-        let open = || {
-            let file = match self {
-                Self::Path(path) => File::open(path)?,
-                // A description of its own, whose position no earlier reading can disturb.
-                Self::Stdin if rereadable => File::open("/dev/stdin")?,
-                Self::Stdin => stdin()?,
-                Self::Bytes { name, content } => {
-                    let format = format.map_or_else(|| recognise(content), Ok)?;
-                    let bytes: Bytes = BufReader::new(Box::new(io::Cursor::new(content.clone())));
-                    return Ok(Opened {
-                        name: name.as_str().into(),
-                        format,
-                        bytes,
-                        stream: None,
-                        plain: None,
-                    });
-                }
-            };
-            let (handle, is_file) = (file.try_clone()?, file.metadata()?.is_file());
-            let mut bytes: Bytes = BufReader::new(Box::new(Counted { file, progress }));
-            let mut compressed = true;
-            bytes = match bytes.fill_buf()? {
-                [0x1f, 0x8b, ..] => {
-                    BufReader::new(Box::new(flate2::bufread::MultiGzDecoder::new(bytes)))
-                }
-                [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-                    BufReader::new(Box::new(zstd::Decoder::with_buffer(bytes)?))
-                }
-                _ => {
-                    compressed = false;
-                    bytes
-                }
-            };
-            let format = format.map_or_else(|| recognise(bytes.fill_buf()?), Ok)?;
-            let (stream, plain) = if is_file {
-                (None, Some(handle).filter(|_| !compressed))
-            } else {
-                (Some(Stream(handle)), None)
-            };
-            io::Result::Ok(Opened { name: self.name().into(), format, bytes, stream, plain })
+        let file = match self {
+            Self::Path(path) => File::open(path),
+            // A description of its own, whose position no earlier reading can disturb.
+            Self::Stdin if is_rereadable => File::open("/dev/stdin"),
+            Self::Stdin => stdin(),
         };
-        open().map_err(|error| Error::in_file(&self.name(), error))
+        let opened = file.and_then(|file| Opened::new(self.name().into(), file, format, meter));
+        opened.map_err(|error| Error::in_file(&self.name(), error))
     }
 }
 
@@ -131,49 +129,122 @@ fn stdin() -> io::Result<File> {
     Ok(io::stdin().as_fd().try_clone_to_owned()?.into())
 }
 
-/// JSON Lines counts as CSV here, since it cannot be told until the text has been decoded.
-fn recognise(start: &[u8]) -> io::Result<InputFormat> {
-    let refuse = |kind| {
-        Err(io::Error::other(format!(
-            "it is {kind}, which ticksnap does not read; unpack it, or save it as CSV"
-        )))
-    };
-    match start {
-        [b'P', b'A', b'R', b'1', ..] => Ok(InputFormat::Parquet),
-        [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [0xff, 0xff, 0xff, 0xff, ..] => {
-            Ok(InputFormat::Arrow)
-        }
-        [b'D', b'B', b'N', 1..=8, ..] => Ok(InputFormat::Dbn),
-        [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
-            refuse("a zip archive or a spreadsheet")
-        }
-        [0xfd, b'7', b'z', b'X', b'Z', ..] | [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', ..] => {
-            refuse("compressed with xz or bzip2")
-        }
-        _ => Ok(InputFormat::Csv),
-    }
+fn buffered(reader: impl Read + Send + 'static) -> Bytes {
+    BufReader::new(Box::new(reader))
 }
 
 impl Opened {
+    fn new(
+        name: Arc<str>,
+        file: File,
+        format: Option<InputFormat>,
+        meter: Arc<Meter>,
+    ) -> io::Result<Self> {
+        let handle = file.try_clone()?;
+        let (stream, plain) = match file.metadata()?.is_file() {
+            true => (None, Some(handle)),
+            false => (Some(Arc::new(Stream { file: handle, waited: 0.into() })), None),
+        };
+        meter.has_ended.store(false, Relaxed);
+        let bytes = buffered(Counted { file, meter, stream: stream.clone(), has_begun: false });
+        let mut opened =
+            Self { name, format: InputFormat::Csv, bytes, stream, is_wrapped: false, plain };
+        if let Some(wrapper) = recognise::wrapper(opened.bytes.fill_buf()?) {
+            let mut wrapped = std::mem::replace(&mut opened.bytes, buffered(io::empty()));
+            let plain = opened.plain.take();
+            opened.is_wrapped = true;
+            opened.bytes = match wrapper {
+                Wrapper::Gzip => buffered(MultiGzDecoder::new(wrapped)),
+                Wrapper::Zstd => buffered(zstd::Decoder::with_buffer(wrapped)?),
+                Wrapper::Zip => only_file_in(plain.map_or_else(|| spool(&mut wrapped), Ok)?)?,
+            };
+        }
+        opened.format = format.map_or_else(|| recognise::format(opened.bytes.fill_buf()?), Ok)?;
+        Ok(opened)
+    }
+
     /// The content as a file, for a format whose index is at its end.
     pub fn into_file(mut self) -> io::Result<File> {
-        if let Some(file) = self.plain {
-            return Ok(file);
+        self.plain.map_or_else(|| spool(&mut self.bytes), Ok)
+    }
+}
+
+fn spool(bytes: &mut Bytes) -> io::Result<File> {
+    let mut copy = tempfile::tempfile()?;
+    io::copy(bytes, &mut copy).map(|_| copy)
+}
+
+fn only_file_in(zip: File) -> io::Result<Bytes> {
+    let mut archive = zip::ZipArchive::new(zip)?;
+    let mut files = Vec::new();
+    for index in 0..archive.len() {
+        let entry = archive.by_index_raw(index)?;
+        let name = String::from_utf8_lossy(entry.name_raw()).into_owned();
+        if name == "[Content_Types].xml" || name == "mimetype" {
+            return Err(io::Error::other(
+                "it is a spreadsheet, which ticksnap does not read; save it as CSV",
+            ));
         }
-        let mut copy = tempfile::tempfile()?;
-        io::copy(&mut self.bytes, &mut copy).map(|_| copy)
+        files.extend((entry.is_file() && !name.starts_with("__MACOSX/")).then_some(index));
+    }
+    let [index] = files[..] else {
+        let count = files.len();
+        return Err(io::Error::other(format!(
+            "it is a zip of {count} files, not of one; unpack it first"
+        )));
+    };
+    let entry = archive.by_index_raw(index)?;
+    let (start, len) = (entry.data_start().unwrap_or(0), entry.compressed_size());
+    let (method, crc, is_encrypted) = (entry.compression(), entry.crc32(), entry.encrypted());
+    drop(entry);
+    let mut zip = archive.into_inner();
+    zip.seek(io::SeekFrom::Start(start))?;
+    let raw = buffered(zip.take(len));
+    let content: Box<dyn Read + Send> = match method {
+        zip::CompressionMethod::STORE if !is_encrypted => Box::new(raw),
+        zip::CompressionMethod::DEFLATE if !is_encrypted => Box::new(DeflateDecoder::new(raw)),
+        _ => {
+            return Err(io::Error::other(
+                "it is a zip that is encrypted, or not deflated; unpack it first",
+            ));
+        }
+    };
+    Ok(buffered(Checked { content: CrcReader::new(content), crc }))
+}
+
+/// Fails at its end, unless what was read has this checksum.
+struct Checked {
+    content: CrcReader<Box<dyn Read + Send>>,
+    crc: u32,
+}
+
+impl Read for Checked {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.content.read(buffer)? {
+            0 if !buffer.is_empty() && self.content.crc().sum() != self.crc => {
+                Err(io::Error::other("it is damaged: its checksum does not match"))
+            }
+            len => Ok(len),
+        }
     }
 }
 
 struct Counted {
     file: File,
-    progress: Arc<AtomicU64>,
+    meter: Arc<Meter>,
+    stream: Option<Arc<Stream>>,
+    has_begun: bool,
 }
 
 impl Read for Counted {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.file
-            .read(buffer)
-            .inspect(|&len| _ = self.progress.fetch_add(len as u64, Ordering::Relaxed))
+        if let Some(stream) = self.stream.as_ref().filter(|_| self.has_begun) {
+            stream.has_more_within(None);
+        }
+        let len = self.file.read(buffer)?;
+        self.has_begun = true;
+        self.meter.bytes.fetch_add(len as u64, Relaxed);
+        self.meter.has_ended.store(len == 0, Relaxed);
+        Ok(len)
     }
 }

@@ -9,11 +9,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use ticksnap::Writer;
-use ticksnap_table::{Preparer, Saved, Saver, Symbols, thin};
+use ticksnap_table::{Ingest, Preparer, Result, Rows, Saved, Symbols, thin};
 
-use crate::columnar::{Parquet, Part};
-use crate::table::{Body, Table};
-use crate::{Input, Plan, Result, pipeline};
+use crate::parquet::{Parquet, Part};
+use crate::pipeline;
 
 /// The rows of one symbol.
 #[derive(Default)]
@@ -30,60 +29,51 @@ pub(crate) struct Survivors {
 
 impl Survivors {
     /// `None` unless the rows that would be passed over are sure to be good ones.
-    pub fn of(input: &Input, plan: &Plan, preparer: &Preparer) -> Option<Self> {
-        let (num_ticks, (file, names)) =
-            (preparer.rows_worth_writing()?, input.as_plain_parquet()?);
-        let column = |name| {
-            names
-                .iter()
-                .position(|known| *known == name)
-                .filter(|&column| file.is_flat_and_has_no_null_in(column))
-        };
-        let symbol_column = column(plan.roles.symbol.column()?)?;
-        let has_all_times = plan.roles.time.column().is_none_or(|name| column(name).is_some());
-        (has_all_times && plan.converts_nothing(|name| file.data_type(name))).then_some(Self {
-            file,
-            symbol_column,
-            num_ticks,
-        })
+    pub fn of(file: Parquet, preparer: &Preparer) -> Option<Self> {
+        let (num_ticks, plan) = (preparer.rows_worth_writing()?, preparer.plan());
+        let fields = file.schema().fields();
+        let is_plain = fields.iter().all(|field| {
+            !field.data_type().is_nested() && plan.takes_as_it_is(field.name(), field.data_type())
+        });
+        if !is_plain || file.needs_checking() {
+            return None;
+        }
+        let full_column = |name| Some(fields.find(name)?.0).filter(|&it| file.has_no_null_in(it));
+        let symbol_column = full_column(plan.symbol.column()?)?;
+        let has_all_times = plan.time_column().is_none_or(|name| full_column(name).is_some());
+        has_all_times.then_some(Self { file, symbol_column, num_ticks })
     }
 
     /// Fills an unpublished snapshot. `None` means that something was amiss, or that `carry_on`
     /// said to stop. The snapshot must then be discarded; reading every row will say what it was.
     pub fn load(
         self,
-        plan: &Plan,
-        preparer: Preparer,
+        ingest: &mut Ingest,
         writer: &mut Writer,
         mut carry_on: impl FnMut() -> ControlFlow<()>,
     ) -> Option<Saved> {
-        let (mut rows, mut skipped) = (Vec::new(), 0);
+        let (mut rows, mut left_out) = (Vec::new(), 0);
         for (symbol, tally) in self.tally(&mut carry_on)? {
             let count = tally.count - tally.last_rows.len() as u64;
             writer.skip(&symbol, count).ok()?;
-            skipped += count;
+            left_out += count;
             rows.extend(tally.last_rows);
         }
         rows.sort_unstable();
-        let (wanted, plan, preparer, mut saver) =
-            (rows.len() as u64, plan.clone(), preparer.every_row(), Saver::new(writer));
-        let prepare = move |table| {
-            let batch = plan.batch(table)?;
-            Ok(Some(preparer.prepare(&batch.rows)?)
-                .filter(|prepared| prepared.misfits.is_empty() && batch.misfits.is_empty()))
-        };
-        let outcome =
-            pipeline::run(self.file.tasks(Part::Rows(rows), Arc::default()), prepare, |prepared| {
-                match prepared {
-                    Some(Some(prepared)) => {
-                        Ok(saver.store(&prepared, 0..prepared.rows()).map(|()| carry_on())?)
-                    }
-                    Some(None) => Ok(ControlFlow::Break(())),
-                    None => Ok(carry_on()),
-                }
-            });
-        (outcome.is_ok() && saver.saved().stored == wanted)
-            .then(|| Saved { stored: wanted + skipped, ..saver.saved() })
+        let (wanted, preparer) = (rows.len() as u64, ingest.preparer().every_row());
+        let tasks = self.file.tasks(Part::Rows(rows), Arc::default());
+        let outcome = pipeline::run(
+            tasks,
+            move |rows| preparer.prepare(&rows),
+            |batch| match batch {
+                Some(batch) if !batch.misfits.is_empty() => Ok(ControlFlow::Break(())),
+                Some(batch) => ingest.store(writer, &batch, 0..batch.len()).map(|()| carry_on()),
+                None => Ok(carry_on()),
+            },
+        );
+        let all = wanted + left_out;
+        let is_whole = outcome.is_ok() && ingest.saved().stored == wanted;
+        is_whole.then(|| Saved { read: all, stored: all, ..ingest.saved() })
     }
 
     /// Each symbol in order of first appearance.
@@ -91,21 +81,16 @@ impl Survivors {
         &self,
         carry_on: &mut impl FnMut() -> ControlFlow<()>,
     ) -> Option<Vec<(Arc<str>, Tally)>> {
-        let (num_ticks, mut tallies, mut places) = (
-            self.num_ticks,
-            Vec::<(Arc<str>, Tally)>::new(),
-            HashMap::<Arc<str>, usize>::default(),
-        );
-        let thin_table = move |table: Table| -> Result<_> {
-            let Body::Typed(columns) = &table.body else { return Ok(None) };
-            let symbols = Symbols::of_text(&columns[0].1).filter(|symbols| !symbols.has_nulls());
-            Ok(symbols.map(|symbols| {
-                (thin(&symbols, table.rows(), num_ticks), symbols, table.origin.first - 1)
-            }))
+        let num_ticks = self.num_ticks;
+        let mut tallies = Vec::<(Arc<str>, Tally)>::new();
+        let mut places = HashMap::<Arc<str>, usize>::default();
+        let thin_rows = move |rows: Rows| -> Result<_> {
+            let symbols = Symbols::of_text(rows.batch.column(0)).filter(|it| !it.has_nulls());
+            Ok(symbols.map(|it| (thin(&it, rows.len(), num_ticks), it, rows.origin.first - 1)))
         };
         let outcome = pipeline::run(
             self.file.clone().tasks(Part::Column(self.symbol_column), Arc::default()),
-            thin_table,
+            thin_rows,
             |part| {
                 let Some(part) = part else { return Ok(carry_on()) };
                 let Some((thinned, symbols, first_row)) = part else {

@@ -50,8 +50,13 @@ pub enum Error {
     #[error("a series of {symbol:?} belongs to another writer thread; give each series one writer")]
     SeriesOwned { symbol: String },
 
-    #[error("snapshot {snapshot} is frozen and cannot change; replace it or choose another name")]
+    #[error("snapshot {snapshot} is frozen and cannot change; remove it or choose another name")]
     Frozen { snapshot: String },
+
+    #[error(
+        "snapshot {snapshot} has nothing to go back to: only a replacement that failed part of the way keeps what it replaced, until the next write"
+    )]
+    NothingToRevert { snapshot: String },
 
     #[error("{}: {reason}", path.display())]
     Refused { path: PathBuf, reason: String },
@@ -92,7 +97,7 @@ pub enum Error {
     Group { group_by: String, reason: &'static str },
 
     #[error(
-        "{symbol:?} has no tick to update, and not every field is nullable; write a whole tick first"
+        "{symbol:?} has no tick to update; its first must have every field that is not nullable"
     )]
     NothingToUpdate { symbol: String },
 

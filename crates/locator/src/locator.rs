@@ -91,6 +91,9 @@ impl Locator {
         symbols: impl IntoIterator<Item = &'a str>,
         default_db: Option<&str>,
     ) -> Result<(Database, Vec<&'a str>)> {
+        // OneTick's way to give none.
+        let [database, default_db] =
+            [database, default_db].map(|it| it.filter(|it| !it.is_empty()));
         let (prefixes, bare): (Vec<_>, Vec<_>) = symbols.into_iter().map(split_symbol).unzip();
         let mut prefixes = prefixes.into_iter().flatten().filter(|_| database.is_none());
         let prefix = prefixes.next();

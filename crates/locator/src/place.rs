@@ -24,6 +24,8 @@ pub mod file {
     pub const CHECKPOINT: &str = "checkpoint.tks";
     /// The checkpoint's successor, until it is on the disk.
     pub const NEXT_CHECKPOINT: &str = "checkpoint.next";
+    /// What an unfinished replacement replaced, as a checkpoint.
+    pub const REPLACED: &str = "replaced.tks";
     /// The lock, which also holds the beacon.
     pub const LOCK: &str = "lock";
     /// Where the writer was in its input, at or before the checkpoint.
@@ -105,6 +107,22 @@ impl Place {
     /// Its database.
     pub fn database(&self) -> &Database {
         &self.database
+    }
+
+    /// The name of the database that it is in. In memory a snapshot is found by its own name alone,
+    /// and stays in the database that it was saved in.
+    pub fn database_name(&self) -> String {
+        let saved_in = || Some(memory().get(&self.name)?.0.clone());
+        let saved_in = if self.storage == Storage::Memory { saved_in() } else { None };
+        saved_in.unwrap_or_else(|| self.database.name().into())
+    }
+
+    /// Notes that a new snapshot has been saved here.
+    pub fn note_saved(&self) {
+        if let (Storage::Memory, Some((database, _))) = (self.storage, memory().get_mut(&self.name))
+        {
+            *database = self.database.name().into();
+        }
     }
 
     /// Its name.

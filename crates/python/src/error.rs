@@ -1,6 +1,20 @@
 //! Errors as the exceptions of `ticksnap._errors`.
 
 use pyo3::prelude::*;
+use ticksnap_table::Action;
+
+/// The options of the way in that Python has. The others are for files.
+const KEYWORDS: [&str; 9] = [
+    "symbol_name_field",
+    "symbol",
+    "database",
+    "time_field",
+    "time_format",
+    "timezone",
+    "date",
+    "date_order",
+    "order",
+];
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -45,7 +59,7 @@ impl From<Error> for PyErr {
         let (class, message) = match error {
             Error::Python(error) => return error,
             Error::Closed => ("StateError", "the writer is closed".into()),
-            Error::Table(error) => (class_name(&error), format!("{error}{}", remedy(&error))),
+            Error::Table(error) => (class_name(&error), error.worded(&as_python)),
         };
         let raise = |py: Python| {
             py.import("ticksnap._errors")?.getattr(class)?.call1((message,)).map(PyErr::from_value)
@@ -54,20 +68,24 @@ impl From<Error> for PyErr {
     }
 }
 
-fn remedy(error: &ticksnap_table::Error) -> &'static str {
-    match error {
-        ticksnap_table::Error::Misfit(misfit) if misfit.is_of_type => {
-            "; give the field another type with alter_snapshot, or from the start with schema"
+fn as_python(action: &Action) -> Option<String> {
+    Some(match action {
+        Action::Set("merge", _) => "pass merge=True".into(),
+        Action::Set(option, value) if KEYWORDS.contains(option) => {
+            format!("pass {option}={value:?}")
         }
-        _ => "",
-    }
+        Action::Set(..) => return None,
+        Action::Declare(field, ty) => format!("pass a schema with {field:?}: {ty:?}"),
+        Action::Alter(field, ty) => format!("call alter_snapshot with types={{{field:?}: {ty:?}}}"),
+        Action::Revert(name) => format!("call revert_snapshot({name:?})"),
+    })
 }
 
 fn class_name(error: &ticksnap_table::Error) -> &'static str {
     use ticksnap::Error::*;
     use ticksnap_table::Error::{Lapped, Store};
     match error {
-        Store(NotFound { .. }) => "NotFoundError",
+        Store(NotFound { .. } | NothingToRevert { .. }) => "NotFoundError",
         Store(WriterExists { .. } | SeriesOwned { .. } | AlreadyExists { .. } | Frozen { .. }) => {
             "BusyError"
         }

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use ticksnap::{Alteration, Field, FieldType, Locator, Schema, TICK_TIME, Value};
-use ticksnap_table::{Decoder, Join, JoinOptions, SaveOptions};
+use ticksnap_table::{Decoder, Join, JoinOptions};
 
 use crate::error::Result;
 use crate::table::Batches;
-use crate::target::{Options, Target};
+use crate::target::{Options, Reading, Target, Times};
 use crate::values::to_value_of;
 
 #[pyfunction]
@@ -17,12 +17,9 @@ pub fn save(
     target: &Target,
     table: &Batches,
     options: Options,
-    columns: (Option<String>, Option<String>, Option<String>),
-    merge: bool,
+    reading: Reading,
 ) -> Result<(u64, u64, u64)> {
-    let (symbol_name_field, symbol, time_field) = columns;
-    let options =
-        SaveOptions { writer: options.at(target)?, symbol_name_field, symbol, time_field, merge };
+    let options = reading.options(options.at(target)?)?;
     let saved = py.detach(|| {
         ticksnap_table::save(target.place.database(), target.place.name(), &table.0, &options)
     })?;
@@ -41,6 +38,8 @@ pub struct JoinArguments<'py> {
     last: Option<usize>,
     as_of: Option<String>,
     may_be_absent: bool,
+    is_database_given: bool,
+    times: Times,
 }
 
 #[pyfunction]
@@ -74,6 +73,8 @@ pub fn join(
         snapshot_fields: arguments.snapshot_fields,
         last: arguments.last,
         as_of: arguments.as_of,
+        is_database_given: arguments.is_database_given,
+        spelling: arguments.times.spelling()?,
     };
     Ok(Batches(py.detach(|| Join::new(reader.as_ref(), options)?.apply_all(&table.0))?))
 }
@@ -105,6 +106,11 @@ pub fn symbol_table(symbols: Option<Vec<String>>) -> Result<Batches> {
 #[pyfunction]
 pub fn remove(py: Python, target: &Target) -> Result<()> {
     Ok(py.detach(|| ticksnap::remove(&target.place))?)
+}
+
+#[pyfunction]
+pub fn revert(py: Python, target: &Target) -> Result<()> {
+    Ok(py.detach(|| ticksnap::revert(&target.place))?)
 }
 
 #[pyfunction]

@@ -24,7 +24,9 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        functions::{alter, freeze, join, list_snapshots, remove, save, symbol_table, verify},
+        functions::{
+            alter, freeze, join, list_snapshots, remove, revert, save, symbol_table, verify,
+        },
         reader::{Reader, Series},
         table::Batches,
         target::Target,

@@ -3,12 +3,20 @@
 use std::ffi::CStr;
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
 use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
-use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
+use arrow_array::types::TimestampNanosecondType;
+use arrow_array::{
+    ArrayRef, RecordBatch, RecordBatchIterator, RecordBatchReader, StringArray, new_null_array,
+};
+use arrow_schema::{DataType, Field as ArrowField, FieldRef};
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyList};
-use ticksnap::Field;
-use ticksnap_table::{Values, arrow_field, column_of, type_for};
+use ticksnap::{Field, FieldType, Value};
+use ticksnap_table::{
+    Mark, Origin, Rows, SaveOptions, Survey, SymbolSource, Symbols, Values, batch_of, column_of,
+    type_for,
+};
 
 use crate::error::{Error, Result};
 use crate::values::{to_python, to_value};
@@ -25,6 +33,26 @@ impl From<RecordBatch> for Batches {
     }
 }
 
+fn array_of(name: &str, values: Vec<Value>, is_local: bool) -> Result<ArrayRef> {
+    let field = Field::new(name, type_for(&values), true);
+    let is_text = |value: &Value| matches!(value, Value::Str(_) | Value::Null);
+    Ok(match field.ty {
+        _ if values.iter().all(|value| *value == Value::Null) => {
+            new_null_array(&DataType::Null, values.len())
+        }
+        // Not by way of records, each of which would be as long as the longest text.
+        FieldType::String(_) if values.iter().all(is_text) => {
+            Arc::new(values.iter().map(Value::as_str).collect::<StringArray>())
+        }
+        FieldType::Timestamp if is_local => {
+            let times =
+                column_of(&field, values)?.as_primitive::<TimestampNanosecondType>().clone();
+            Arc::new(times.with_timezone_opt(None::<String>))
+        }
+        _ => column_of(&field, values)?,
+    })
+}
+
 #[pymethods]
 impl Batches {
     #[staticmethod]
@@ -38,28 +66,53 @@ impl Batches {
         Ok(if batches.is_empty() { empty.into() } else { Self(batches) })
     }
 
+    /// Each column comes with whether its times, if it has any, are without a zone.
     #[staticmethod]
-    fn from_columns(columns: Vec<(String, Bound<'_, PyAny>)>) -> Result<Self> {
-        let (mut fields, mut arrays) = (Vec::new(), Vec::<arrow_array::ArrayRef>::new());
-        for (name, column) in &columns {
-            let values =
-                column.try_iter()?.map(|item| to_value(&item?)).collect::<Result<Vec<_>>>()?;
-            if let Some(first) = arrays.first().filter(|first| first.len() != values.len()) {
-                return Err(Error::invalid(
-                    "column",
-                    format!(
-                        "{name:?} has {} values, but {:?} has {}",
-                        values.len(),
-                        columns[0].0,
-                        first.len()
-                    ),
-                ));
+    fn from_columns(columns: Vec<(String, Bound<'_, PyAny>, bool)>) -> Result<Self> {
+        let mut arrays = Vec::<(ArrowField, ArrayRef)>::new();
+        for (name, column, is_local) in columns {
+            let values = column.try_iter()?.map(|item| to_value(&item?));
+            let array = array_of(&name, values.collect::<Result<_>>()?, is_local)?;
+            if let Some((field, first)) = arrays.first().filter(|(_, it)| it.len() != array.len()) {
+                let (len, first, first_len) = (array.len(), field.name(), first.len());
+                let reason = format!("{name:?} has {len} values, but {first:?} has {first_len}");
+                return Err(Error::invalid("column", reason));
             }
-            let field = Field::new(name, type_for(&values), true);
-            arrays.push(column_of(&field, values)?);
-            fields.push(arrow_field(&field));
+            arrays.push((ArrowField::new(name, array.data_type().clone(), true), array));
         }
-        Ok(RecordBatch::try_new(Arc::new(arrow_schema::Schema::new(fields)), arrays)?.into())
+        let rows = arrays.first().map_or(0, |(_, array)| array.len());
+        Ok(batch_of(arrays, rows)?.into())
+    }
+
+    /// The same table, in which the column `time` is marked as the time, and `blank` have no type.
+    fn amended(&self, time: Option<&str>, blank: Vec<String>) -> Result<Self> {
+        let amend = |(field, column): (&FieldRef, &ArrayRef)| match field.as_ref().clone() {
+            field if blank.contains(field.name()) => (
+                field.with_data_type(DataType::Null),
+                new_null_array(&DataType::Null, column.len()),
+            ),
+            field if time == Some(field.name()) => (Mark::Time.put_on(field), column.clone()),
+            field => (field, column.clone()),
+        };
+        let batches = self.0.iter().map(|batch| {
+            let columns = batch.schema_ref().fields().iter().zip(batch.columns());
+            batch_of(columns.map(amend), batch.num_rows())
+        });
+        Ok(Self(batches.collect::<Result<_, _>>()?))
+    }
+
+    /// Whether a save would take one of its columns for a possible time.
+    fn looks_like_time(&self) -> Result<bool> {
+        let rows = Rows::typed(&self.0[0], Origin::counting("row", 0))?;
+        Ok(Survey::of(&rows, &SaveOptions::default())?.may_hold_times())
+    }
+
+    /// The symbol of its first row, if that is text.
+    fn first_symbol(&self, symbol_name_field: Option<&str>) -> Option<String> {
+        let batch = self.0.iter().find(|batch| batch.num_rows() > 0)?;
+        let names: Vec<&str> = batch.schema_ref().fields().iter().map(|it| &**it.name()).collect();
+        let source = SymbolSource::find(&names, symbol_name_field, None).ok()?;
+        Some(Symbols::of_text(&batch[source.column()?].slice(0, 1))?.get(0)?.into())
     }
 
     fn capsule<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {

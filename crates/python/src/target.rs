@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use ticksnap::{Locator, Place, Schema, Selection};
+use ticksnap::{Locator, Place, Reader, Row, Schema, Selection};
+use ticksnap_table::{SaveOptions, Spelling, time_zone};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::waiting::duration;
 
 #[pyclass(frozen, module = "ticksnap._native")]
@@ -46,8 +47,8 @@ impl Target {
     }
 
     #[getter]
-    fn database(&self) -> &str {
-        self.place.database().name()
+    fn database(&self) -> String {
+        self.place.database_name()
     }
 
     #[getter]
@@ -69,6 +70,70 @@ impl From<Selected> for Selection {
             None => selection,
         }
     }
+}
+
+/// How the times of a table are spelt.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Times {
+    time_format: Option<String>,
+    timezone: Option<String>,
+    date: Option<String>,
+    date_order: Option<String>,
+}
+
+impl Times {
+    pub fn spelling(self) -> Result<Spelling> {
+        let date = |date: String| {
+            date.parse().map_err(|_| Error::invalid("date", "give it as YYYY-MM-DD"))
+        };
+        Ok(Spelling {
+            time_format: self.time_format.map(|format| format.parse()).transpose()?,
+            timezone: self.timezone.as_deref().map(time_zone).transpose()?,
+            date: self.date.map(date).transpose()?,
+            date_order: self.date_order.map(|order| order.parse()).transpose()?,
+            decimal: None,
+        })
+    }
+}
+
+/// How the rows of a table become ticks.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Reading {
+    symbol_name_field: Option<String>,
+    symbol: Option<String>,
+    time_field: Option<String>,
+    merge: bool,
+    order: Option<String>,
+    times: Times,
+}
+
+impl Reading {
+    pub fn options(self, writer: ticksnap::Options) -> Result<SaveOptions> {
+        Ok(SaveOptions {
+            writer,
+            symbol_name_field: self.symbol_name_field,
+            symbol: self.symbol,
+            time_field: self.time_field,
+            merge: self.merge,
+            order: self.order.map(|order| order.parse()).transpose()?,
+            spelling: self.times.spelling()?,
+            ..SaveOptions::default()
+        })
+    }
+}
+
+/// A dict has no layout, so the snapshot's own serves for one with the same fields in any order.
+pub fn in_stored_order(options: &mut ticksnap::Options, place: &Place) -> Result<()> {
+    if options.schema.is_some()
+        && !options.starts_empty()
+        && let Some(reader) = Reader::<Row>::at(place)?
+        && let Some(given) = options.schema.as_mut().filter(|it| it.has_fields_of(reader.schema()))
+    {
+        *given = reader.schema().clone();
+    }
+    Ok(())
 }
 
 #[derive(FromPyObject)]

@@ -5,6 +5,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyList, PyString, PyTuple, PyType};
 use ticksnap::{Field, FieldType, Fixed, Number, RawTick, Schema, Value};
+use ticksnap_table::{Spelling, parse_value, time_of};
 
 use crate::error::{Error, Result};
 
@@ -58,14 +59,26 @@ pub fn to_value(object: &Bound<'_, PyAny>) -> Result<Value<'static>> {
     })
 }
 
-/// As [`to_value`]. Python has no type for nanoseconds, so an integer is a timestamp where one is wanted.
+/// As [`to_value`], but where a time is wanted, whatever would be one in a table is one.
 pub fn to_value_of(object: &Bound<'_, PyAny>, ty: FieldType) -> Result<Value<'static>> {
     Ok(match (to_value(object)?, ty) {
-        (Value::Int(int), FieldType::Timestamp) => {
-            int.try_into().map_or(Value::Int(int), Value::Timestamp)
-        }
+        (Value::Null, _) => Value::Null,
+        (value, FieldType::Timestamp) => Value::Timestamp(to_time(&value)?),
+        (Value::Str(text), FieldType::Date) => parse_value(&text, Some(ty), &Spelling::default())?,
         (value, _) => value,
     })
+}
+
+/// Times come back as nanoseconds, so those go in too: an integer is one if it is too large or too
+/// small to be a time in any other unit.
+#[inline]
+pub fn as_nanoseconds(count: i64) -> Option<i64> {
+    (!(10_000_000..100_000_000_000_000_000).contains(&count)).then_some(count)
+}
+
+fn to_time(value: &Value) -> Result<i64> {
+    let count = if let Value::Int(count) = *value { count.try_into().ok() } else { None };
+    Ok(count.and_then(as_nanoseconds).map_or_else(|| time_of(value), Ok)?)
 }
 
 /// Stores a Python value in a field. Floats and integers that fit skip the general way.

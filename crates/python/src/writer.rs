@@ -6,14 +6,13 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
 use ticksnap::{Feed, FieldType, Outcome, Record, Row, TICK_TIME, Value};
-use ticksnap_table::{SaveOptions, Saver, flatten};
 
 use crate::error::{Error, Result};
 use crate::lock;
 use crate::reader::{group_values, schema_dict};
 use crate::table::Batches;
-use crate::target::{Options, Target};
-use crate::values::{set, to_value_of};
+use crate::target::{Options, Reading, Target, in_stored_order};
+use crate::values::{as_nanoseconds, set, to_value_of};
 use crate::waiting::wait;
 
 /// A `Writer`'s handle to one series.
@@ -121,23 +120,20 @@ impl State {
             Some(symbol) => self.writer.series_for(symbol.to_str()?, &self.row)?,
             None => handle()?,
         };
-        self.writer.try_update(series, time, |row| fill(&schema, row))
+        let fields: Vec<usize> = given().map(|(field, _)| field).collect();
+        self.writer.update_fields(series, time, &fields, |row| fill(&schema, row))
     }
 }
 
 #[inline]
 fn nanoseconds(time: &Bound<'_, PyAny>) -> Result<i64> {
-    if let Some(time) =
-        time.is_exact_instance_of::<pyo3::types::PyInt>().then(|| time.extract().ok()).flatten()
-    {
+    let count = time.is_exact_instance_of::<pyo3::types::PyInt>().then(|| time.extract().ok());
+    if let Some(time) = count.flatten().and_then(as_nanoseconds) {
         return Ok(time);
     }
     match to_value_of(time, FieldType::Timestamp)? {
         Value::Timestamp(time) => Ok(time),
-        other => Err(Error::invalid(
-            "time",
-            format!("{other} is neither a datetime nor an integer of nanoseconds"),
-        )),
+        _ => Err(Error::invalid("time", "it is missing; give None for the time of writing")),
     }
 }
 
@@ -166,8 +162,10 @@ impl Writer {
 impl Writer {
     #[new]
     fn new(py: Python, target: &Target, options: Options, timeout: Option<f64>) -> Result<Self> {
+        let mut options = options.at(target)?;
+        in_stored_order(&mut options, &target.place)?;
         let builder = ticksnap::Writer::builder(target.place.database(), target.place.name())
-            .options(options.at(target)?);
+            .options(options);
         let is_final =
             |outcome: &Result<_, _>| !matches!(outcome, Err(ticksnap::Error::WriterExists { .. }));
         let writer: ticksnap::Writer =
@@ -245,18 +243,11 @@ impl Writer {
         &self,
         py: Python,
         table: &Batches,
-        symbol_name_field: Option<String>,
-        symbol: Option<String>,
-        time_field: Option<String>,
-        merge: bool,
+        reading: Reading,
     ) -> Result<(u64, u64, u64)> {
-        self.detached(py, |writer| {
-            let batches = table.0.iter().map(flatten).collect::<Result<Vec<_>, _>>()?;
-            let roles =
-                SaveOptions { symbol_name_field, symbol, time_field, ..SaveOptions::default() }
-                    .roles_in(batches[0].schema_ref())?;
-            let saved = Saver::new(writer).store_all(&batches, roles, merge)?;
-            Ok((saved.stored, saved.dropped, saved.series))
-        })
+        let options = reading.options(ticksnap::Options::default())?;
+        let saved =
+            self.detached(py, |writer| ticksnap_table::append(writer, &table.0, &options))?;
+        Ok((saved.stored, saved.dropped, saved.series))
     }
 }

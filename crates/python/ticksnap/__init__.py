@@ -18,6 +18,7 @@ from ._functions import (
     join_with_snapshot,
     read_snapshot,
     remove_snapshot,
+    revert_snapshot,
     save_snapshot,
     show_snapshot_list,
     verify_snapshot,
@@ -34,5 +35,5 @@ __all__ = [
     "NotFoundError", "OutrunError", "Reader", "RingTable", "Saved", "Series", "SeriesId", "StateError",
     "Status", "StorageError", "Table", "Tick", "TriggeredSnapshot", "Variable", "Writer", "__version__",
     "alter_snapshot", "find_snapshot_symbols", "freeze_snapshot", "join_with_snapshot", "read_snapshot",
-    "remove_snapshot", "save_snapshot", "show_snapshot_list", "verify_snapshot",
+    "remove_snapshot", "revert_snapshot", "save_snapshot", "show_snapshot_list", "verify_snapshot",
 ]  # fmt: skip

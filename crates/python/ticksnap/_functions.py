@@ -5,13 +5,26 @@ Each takes `database`, `default_db`, `snapshot_storage` and `locator`. A symbol 
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from . import _native
-from ._errors import NotFoundError
-from ._options import Names, Stored, Where, WriterOptions, Writing, names, selected, target
+from ._errors import InvalidError, NotFoundError
+from ._options import (
+    Joining,
+    Names,
+    Saving,
+    Stored,
+    Where,
+    WriterOptions,
+    names,
+    reading,
+    selected,
+    target,
+    times,
+)
 from ._table import Table, batches_of
 from ._writer import Saved
 
@@ -23,23 +36,21 @@ def save_snapshot(
     table: Any,
     snapshot_name: str = "VALUE",
     *,
-    symbol_name_field: str | None = None,
-    symbol: str | None = None,
-    time_field: str | None = None,
     schema: Mapping[str, str] | None = None,
-    merge: bool = False,
-    **options: Unpack[Writing],
+    **options: Unpack[Saving],
 ) -> Saved:
     """Saves a pandas, Polars or PyArrow table, or a dict of columns. If a value does not fit, nothing is.
 
     The symbol comes from `symbol_name_field`, from `symbol`, or from the column named symbol, sym or
-    ticker. The time comes from `time_field` ("now" for the time of writing), from a pandas time index, or
-    from the column named time or timestamp. With `merge`, a null or missing value keeps the stored one.
+    ticker. The time comes from `time_field` (a column, a date and a clock column, or "now" for the time of
+    writing), from the column named time or timestamp, or from a pandas time index; `time_format`,
+    `timezone`, `date` and `date_order` describe it. A table that runs newest first is stored from its
+    end, unless `order` says otherwise. With `merge`, a null or missing value keeps the stored one.
     """
-    where = target(snapshot_name, options, Writing, symbol)
-    columns = (symbol_name_field, next(iter(where.symbols), None), time_field)
-    writing = WriterOptions.of(schema, options)
-    return Saved(*_native.save(where, batches_of(table, merge, schema), writing, columns, merge))
+    where = target(snapshot_name, options, Saving, options.get("symbol"))
+    how = reading({**options, "symbol": next(iter(where.symbols), None)})
+    batches = batches_of(table, how["merge"], schema)
+    return Saved(*_native.save(where, batches, WriterOptions.of(schema, options), how))
 
 
 def _open(where: _native.Target, may_be_absent: bool) -> _native.Reader | None:
@@ -112,7 +123,7 @@ def join_with_snapshot(
     last: int | None = None,
     as_of: str | None = None,
     allow_snapshot_absence: bool = False,
-    **where: Unpack[Where],
+    **where: Unpack[Joining],
 ) -> Table:
     """Pairs each row with every stored tick of its symbol, all from one cut, and keeps the rows' order.
 
@@ -120,10 +131,15 @@ def join_with_snapshot(
     `as_of` to the newest that is not after the time in that column. A row without a tick is dropped,
     unless there are `default_fields_for_outer_join`; an empty dict gives nulls.
     """
-    place, defaults = target(snapshot_name, where, symbols=symbol), default_fields_for_outer_join
+    place, defaults = target(snapshot_name, where, Joining, symbol), default_fields_for_outer_join
+    batches = batches_of(table)
+    if symbol is None and (first := batches.first_symbol(symbol_name_field)) and "::" in first:
+        # It may only look as if it had a database.
+        with contextlib.suppress(InvalidError):
+            place = target(snapshot_name, where, Joining, first)
     arguments = {
         "symbol_name_field": symbol_name_field,
-        "symbol": next(iter(place.symbols), None),
+        "symbol": None if symbol is None else place.symbols[0],
         "join_keys": names(join_keys) or [],
         "prefix": prefix_for_output_ticks,
         "snapshot_fields": names(snapshot_fields),
@@ -131,13 +147,20 @@ def join_with_snapshot(
         "last": last,
         "as_of": as_of,
         "may_be_absent": allow_snapshot_absence,
+        "is_database_given": bool(where.get("database")),
+        "times": times(where),
     }
-    return Table(_native.join(place, batches_of(table), arguments))
+    return Table(_native.join(place, batches, arguments))
 
 
 def remove_snapshot(snapshot_name: str, **where: Unpack[Where]) -> None:
     """Deletes a snapshot for good."""
     _native.remove(target(snapshot_name, where))
+
+
+def revert_snapshot(snapshot_name: str, **where: Unpack[Where]) -> None:
+    """Brings back what a failed `ticksnap write --replace` from a stream had replaced."""
+    _native.revert(target(snapshot_name, where))
 
 
 def freeze_snapshot(snapshot_name: str, new_name: str, **where: Unpack[Where]) -> int:

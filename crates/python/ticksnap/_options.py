@@ -4,7 +4,7 @@ import dataclasses
 import datetime
 import os
 from collections.abc import Iterable, Mapping
-from typing import Literal, SupportsIndex, TypeAlias, TypedDict
+from typing import Any, Literal, SupportsIndex, TypeAlias, TypedDict
 
 from . import _native
 from ._errors import InvalidError
@@ -34,6 +34,25 @@ class Stored(Where, total=False):
     checkpoint_interval: Seconds | None
 
 
+class Times(TypedDict, total=False):
+    """How the times of a table are spelt, where they do not say so themselves."""
+
+    time_format: str | None
+    timezone: str | datetime.tzinfo | None
+    date: str | datetime.date | None
+    date_order: Literal["dmy", "mdy"] | None
+
+
+class Reading(Times, total=False):
+    """How the rows of a table become ticks."""
+
+    symbol_name_field: str | None
+    symbol: str | None
+    time_field: str | tuple[str, str] | None
+    merge: bool
+    order: Literal["oldest-first", "newest-first"] | None
+
+
 class Writing(Stored, total=False):
     """The options of a writer. docs/options.md describes each."""
 
@@ -43,6 +62,36 @@ class Writing(Stored, total=False):
     keep_snapshot_after_query: bool
     allow_concurrent_writers: bool
     remove_snapshot_upon_start: bool | None
+
+
+class Saving(Writing, Reading, total=False):
+    """The options of `save_snapshot`."""
+
+
+class Joining(Where, Times, total=False):
+    """The options that `join_with_snapshot` shares with other calls."""
+
+
+def times(options: Mapping[str, Any]) -> dict[str, str | None]:
+    return {key: None if options.get(key) is None else str(options[key]) for key in Times.__annotations__}
+
+
+def reading(options: Mapping[str, Any]) -> dict[str, Any]:
+    """As the native module takes it."""
+    time_field = options.get("time_field")
+    return {
+        **{key: options.get(key) for key in ("symbol_name_field", "symbol", "order")},
+        "time_field": ",".join(time_field) if isinstance(time_field, tuple | list) else time_field,
+        "merge": bool(options.get("merge")),
+        "times": times(options),
+    }
+
+
+def refuse_unknown(options: Mapping[str, Any], known: type) -> None:
+    if unknown := options.keys() - known.__annotations__.keys():
+        raise TypeError(
+            f"unexpected keyword {min(unknown)!r}; besides its named arguments, it takes {', '.join(known.__annotations__)}"
+        )
 
 
 def names(given: Names | None) -> list[str] | None:
@@ -64,10 +113,7 @@ def selected(symbols: Names | None, pattern: str | None, discard_on_match: bool 
 
 def target(name: str, options: Where, known: type = Where, symbols: Names | None = None) -> _native.Target:
     """The snapshot that `options` mean. `known` lists the keywords that the caller takes."""
-    if unknown := options.keys() - known.__annotations__.keys():
-        raise TypeError(
-            f"unexpected keyword {min(unknown)!r}; besides its named arguments, it takes {', '.join(known.__annotations__)}"
-        )
+    refuse_unknown(options, known)
     storage = options.get("snapshot_storage", "memory_mapped_file")
     database, default_db = options.get("database"), options.get("default_db")
     return _native.Target(name, storage, database, default_db, options.get("locator"), names(symbols) or [])

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from . import _native
+from ._errors import InvalidError
 
 _SHOWN = 10
 
@@ -63,7 +64,8 @@ class Table:
             return pandas.DataFrame(
                 {name: self._pandas_column(name, *rest) for name, *rest in self._batches.describe()}
             )
-        frame = table.to_pandas(split_blocks=True, use_threads=False)
+        # Arrow would lend its own memory, which pandas could not assign to.
+        frame = table.to_pandas(split_blocks=True, use_threads=False).copy()
         for name, is_time, has_null in self._batches.describe():
             if has_null and not is_time:
                 frame[name] = pandas.arrays.ArrowExtensionArray(table[name])
@@ -122,32 +124,93 @@ def batches_of(table: Any, merge: bool = False, schema: Mapping[str, str] | None
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(table, pandas.DataFrame):
         return _from_pandas(table, lambda name: not merge and (schema or {}).get(name, "f").startswith("f"))
+    polars = sys.modules.get("polars")
+    if polars and isinstance(table, polars.DataFrame):
+        # Polars gives a column of nulls a buffer that Arrow's interface does not allow.
+        blank = [name for name, dtype in table.schema.items() if dtype == polars.Null]
+        table = table.cast(dict.fromkeys(blank, polars.Boolean)) if blank else table
+        return _native.Batches.from_capsule(table.__arrow_c_stream__()).amended(None, blank)
     if hasattr(table, "__arrow_c_stream__"):
         return _native.Batches.from_capsule(table.__arrow_c_stream__())
     if isinstance(table, Mapping):
         for name, column in table.items():
             if isinstance(column, str | bytes) or not isinstance(column, Iterable):
                 raise TypeError(f"column {name!r} is {column!r:.40}, not a list of values")
-        return _native.Batches.from_columns([(str(name), column) for name, column in table.items()])
+        return _from_values([(str(name), column) for name, column in table.items()])
     raise TypeError(f"expected a DataFrame, an Arrow table or a dict of columns, not {type(table).__name__}")
 
 
+def _from_values(columns: Iterable[tuple[str, Iterable[Any]]]) -> _native.Batches:
+    lists = [(name, list(column)) for name, column in columns]
+    return _native.Batches.from_columns([(name, values, _is_local(name, values)) for name, values in lists])
+
+
+def _is_local(name: str, values: list[Any]) -> bool:
+    """Whether the times among `values`, if there are any, have no zone."""
+    if not isinstance(next((value for value in values if value is not None), None), datetime.datetime):
+        return True
+    times = (value for value in values if isinstance(value, datetime.datetime) and value == value)
+    zoned = {time.tzinfo is not None for time in times}
+    if len(zoned) > 1:
+        raise InvalidError(f"invalid column: {name!r} has times both with and without a zone")
+    return zoned != {True}
+
+
 def _from_pandas(frame: Any, may_be_nan: Callable[[str], bool]) -> _native.Batches:
-    """An index with a name becomes a column, and one of times without a name becomes `TICK_TIME`."""
-    levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
-    columns = [
-        (level.name or "TICK_TIME", level) for level in levels if level.name or level.dtype.kind == "M"
-    ]
-    columns = [(str(name), column) for name, column in columns if name not in frame.columns]
+    columns, time = _index_columns(frame)
     columns += [(str(name), column) for name, column in frame.items()]
+    for name, column in columns:
+        if str(column.dtype).startswith("period"):
+            raise InvalidError(
+                f"invalid column: {name!r} holds periods, which have a start and an end; "
+                "choose one with to_timestamp()"
+            )
     floats = {name for name, column in columns if column.dtype.kind == "f" and may_be_nan(name)}
     try:
         import pyarrow
     except ImportError:
         plain = [(name, column if name in floats else _nulls_as_none(column)) for name, column in columns]
-        return _native.Batches.from_columns(plain)
-    arrays = [pyarrow.array(column, from_pandas=name not in floats) for name, column in columns]
-    return batches_of(pyarrow.table(arrays, names=[name for name, _ in columns]))
+        return _from_values(plain).amended(time, [])
+
+    def array(name: str, column: Any) -> Any:
+        # PyArrow would cut such times to microseconds, and give them all the first one's zone.
+        if column.dtype == object and _inferred(column) in ("datetime", "datetime64"):
+            return Table(_from_values([(name, _nulls_as_none(column))])).to_pyarrow()[0]
+        return pyarrow.array(column, from_pandas=name not in floats)
+
+    table = pyarrow.table([array(*column) for column in columns], names=[name for name, _ in columns])
+    return batches_of(table).amended(time, [])
+
+
+def _index_columns(frame: Any) -> tuple[list[tuple[str, Any]], str | None]:
+    """The levels of an index that say something, and the name of the one that is the time.
+
+    A level with no name is left out only if it just numbers or labels the rows.
+    """
+    columns, times = [], []
+    for number in range(frame.index.nlevels):
+        level = frame.index.get_level_values(number)
+        is_time = level.dtype.kind == "M" or _inferred(level) in ("datetime", "date", "period")
+        name = "TICK_TIME" if level.name is None and is_time else level.name
+        if name is None and _inferred(level) in ("string", "integer", "floating"):
+            name = "index" if _from_values([("index", level[:64])]).looks_like_time() else None
+        if name is None:
+            continue
+        if name in frame.columns:
+            if level.equals(type(level)(frame[name])) or not is_time:
+                continue
+            raise InvalidError(
+                f"invalid column: the index and a column are both {name!r}; rename or drop one"
+            )
+        columns.append((str(name), level))
+        times += [str(name)] * is_time
+    return columns, times[0] if len(times) == 1 else None
+
+
+def _inferred(column: Any) -> str:
+    import pandas
+
+    return str(pandas.api.types.infer_dtype(column, skipna=True))
 
 
 def _nulls_as_none(column: Any) -> list[Any]:

@@ -6,6 +6,8 @@ import functools
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
+from ._errors import InvalidError
+
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.timezone.utc)
 
 
@@ -74,7 +76,7 @@ def describe(value: Any) -> tuple[str, Any]:
     if isinstance(value, bytearray | memoryview):
         return "plain", bytes(value)
     if kind == "datetime64" and isinstance(value.item(), int):
-        return "timestamp", value.astype("datetime64[ns]").item()
+        return "timestamp", _nanoseconds(value)
     if (
         kind != "timedelta64"
         and hasattr(value, "tolist")
@@ -84,3 +86,13 @@ def describe(value: Any) -> tuple[str, Any]:
     if isinstance(value, list | tuple) and not any(isinstance(item, list | tuple) for item in value):
         return "numbers", value
     raise TypeError(f"no field can hold a {kind}: {value!r:.80}")
+
+
+def _nanoseconds(time: Any) -> int:
+    """Of a `numpy.datetime64`, whose own conversion wraps around or rounds without a word."""
+    exact = time.astype("datetime64[ns]")
+    if exact.astype(time.dtype).view("int64") != time.view("int64"):
+        raise InvalidError(
+            f"invalid value: {time} is outside the years 1678 to 2261, or finer than a nanosecond"
+        )
+    return int(exact.view("int64"))

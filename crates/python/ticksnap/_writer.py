@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _native, _options
 from ._errors import StateError
-from ._options import Seconds, WriterOptions, Writing, seconds
+from ._options import Reading, Seconds, WriterOptions, Writing, seconds
 from ._table import batches_of
 
 if TYPE_CHECKING:
@@ -57,21 +57,11 @@ class Writer(_native.Writer):
         """As `series`, with the group as a tuple or list, or as its one value."""
         return self.series(symbol, *(group if isinstance(group, tuple | list) else [group]))
 
-    def write_table(
-        self,
-        table: Any,
-        *,
-        symbol_name_field: str | None = None,
-        symbol: str | None = None,
-        time_field: str | None = None,
-        merge: bool = False,
-    ) -> Saved:
+    def write_table(self, table: Any, **options: Unpack[Reading]) -> Saved:
         """Appends every row of a table, as `save_snapshot` does."""
-        return Saved(
-            *self._write_table(
-                batches_of(table, merge, self.schema), symbol_name_field, symbol, time_field, merge
-            )
-        )
+        _options.refuse_unknown(options, Reading)
+        how = _options.reading(options)
+        return Saved(*self._write_table(batches_of(table, how["merge"], self.schema), how))
 
 
 def _close(writer: Writer) -> None:

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use ticksnap_format::{
-    Error, Key, RawTick, Record, Result, Row, Schema, SeriesAt, Spec, Status, Store, Value,
-    symbol_of,
+    Error, Field, Key, RawTick, RawTicks, Record, Result, Row, Schema, SeriesAt, Spec, Status,
+    Store, Value, symbol_of,
 };
 use ticksnap_locator::{Attachment, Database, Place, Storage};
 
@@ -257,9 +257,25 @@ impl<R: Record> Reader<R> {
         })
     }
 
+    /// Those of `fields` that are null in every tick.
+    #[doc(hidden)]
+    pub fn never_set<'a>(&self, fields: &[&'a Field]) -> Result<Vec<&'a Field>> {
+        let (store, size) = (self.store(), self.schema().size());
+        let (mut fields, mut ticks) = (fields.to_vec(), RawTicks::new(size));
+        for id in 0..store.series_count() {
+            if fields.is_empty() {
+                break;
+            }
+            ticks.truncate(0);
+            store.last_n(store.series(id.into())?, u32::MAX, size, &mut ticks)?;
+            fields.retain(|field| ticks.iter().all(|tick| field.bytes(tick.record).is_none()));
+        }
+        Ok(fields)
+    }
+
     /// As [`Self::symbols`], each in the form `DB::SYMBOL`.
     pub fn find_symbols(&self, selection: &Selection) -> Result<Vec<String>> {
-        let database = self.place().database().name();
+        let database = self.place().database_name();
         Ok(self.symbols(selection)?.iter().map(|symbol| format!("{database}::{symbol}")).collect())
     }
 

@@ -4,16 +4,18 @@ use std::ops::Range;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::TimestampNanosecondType;
-use arrow_array::{RecordBatch, UInt32Array};
+use arrow_array::{Array, RecordBatch, UInt32Array};
 use arrow_select::concat::concat;
 use arrow_select::take::take;
 use foldhash::HashMap;
 use ticksnap::{Field, FieldType, Reader, Selection, TICK_TIME, Value};
 
+use crate::ingest::times;
 use crate::parallel::{PART, in_parallel};
 use crate::types::{arrow_field, batch_of, columns_of, declared_field, repeated_name, type_for};
 use crate::{
-    Decoder, Error, Misfit, Result, SymbolSource, Symbols, Values, column_of, find_column, select,
+    Decoder, Error, Problem, Result, Spelling, SymbolSource, Symbols, Values, column_of,
+    find_column, select,
 };
 
 /// How a table is joined with a snapshot.
@@ -35,6 +37,10 @@ pub struct JoinOptions {
     pub last: Option<usize>,
     /// The input's column with a time: only ticks not after it count, and `last` defaults to 1.
     pub as_of: Option<String>,
+    /// How the times in that column are spelt.
+    pub spelling: Spelling,
+    /// Whether the database was named outright, which wins over that of a `DB::SYMBOL` in the input.
+    pub is_database_given: bool,
 }
 
 /// One cut of a snapshot, ready to be joined with any number of batches.
@@ -168,12 +174,11 @@ impl Join {
             .iter()
             .map(|name| Values::new(name, column(name, "join_keys")?))
             .collect::<Result<Vec<_>>>()?;
-        let as_of = self
-            .options
-            .as_of
-            .as_ref()
-            .map(|name| Result::<_>::Ok((name, Values::new(name, column(name, "as_of")?)?)))
-            .transpose()?;
+        let as_of = match &self.options.as_of {
+            Some(name) => Some(times(name, column(name, "as_of")?, &self.options.spelling)?),
+            None => None,
+        };
+        let as_of = as_of.as_ref().map(AsArray::as_primitive::<TimestampNanosecondType>);
         let default_row = self
             .options
             .default_fields_for_outer_join
@@ -181,14 +186,14 @@ impl Join {
             .map(|_| self.stored.num_rows() as u32 - 1);
 
         // The series of each distinct symbol, after the place of a null. Each row gets its place.
-        let (mut found, mut codes) = (vec![Range::default()], vec![0; input.num_rows()]);
+        let (mut found, mut codes) = (vec![Ok(0..0)], vec![0; input.num_rows()]);
         symbols.for_each_code(0..input.num_rows(), |row, code| {
             codes[row] = code.map_or(0, |code| code + 1);
             if codes[row] as usize == found.len() {
-                let series = symbols.get(row).and_then(|symbol| self.symbols.get(symbol));
-                found.push(series.cloned().unwrap_or_default());
+                found.push(symbols.get(row).map_or(Ok(0..0), |symbol| self.series_of(symbol)));
             }
         });
+        let found = found.into_iter().collect::<Result<Vec<_>>>()?;
         if keys.is_empty() && as_of.is_none() {
             let only_row = |(place, series): (usize, &Range<u32>)| match &self.series
                 [series.start as usize..series.end as usize]
@@ -214,16 +219,8 @@ impl Join {
                     .pack_values(&keys.iter().map(|key| key.get(row)).collect::<Vec<_>>())
                     .ok()
             });
-            let time =
-                as_of.as_ref().map(|(name, times)| match (times.time(row), times.get(row)) {
-                    (None, value) if value != Value::Null => Err(Error::Misfit(Misfit::in_cell(
-                        row,
-                        name,
-                        format!("{value} is not a time"),
-                    ))),
-                    (time, _) => Ok(time),
-                });
-            let (time, series) = (time.transpose()?, &found[code as usize]);
+            let time = as_of.map(|times| times.is_valid(row).then(|| times.value(row)));
+            let series = &found[code as usize];
             for series in &self.series[series.start as usize..series.end as usize] {
                 if group.as_ref().is_none_or(|group| group.as_deref() == Some(&series.group)) {
                     right.extend(
@@ -235,6 +232,26 @@ impl Join {
             left.resize(right.len(), row as u32);
         }
         Ok((Some(left), right))
+    }
+
+    /// A symbol may have its database before it, as a list of a snapshot's symbols does.
+    fn series_of(&self, symbol: &str) -> Result<Range<u32>> {
+        let (database, bare) = ticksnap::split_symbol(symbol);
+        let (None, Some(series)) = (self.symbols.get(symbol), self.symbols.get(bare)) else {
+            return Ok(self.symbols.get(symbol).cloned().unwrap_or_default());
+        };
+        let own = self.source.as_ref().map(|source| source.place().database_name());
+        match database.filter(|&it| !self.options.is_database_given && Some(it) != own.as_deref()) {
+            None => Ok(series.clone()),
+            Some(other) => {
+                let own = own.unwrap_or_default();
+                let cause = format!("the symbol {symbol:?} is not of {own}, as the snapshot is");
+                Err(Problem::new(cause)
+                    .or_set("database", other, "to join with the snapshot there")
+                    .or_set("database", own, "to join with this one")
+                    .into())
+            }
+        }
     }
 
     fn rows_as_of(&self, series: &Series, time: Option<i64>) -> Range<u32> {

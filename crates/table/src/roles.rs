@@ -1,9 +1,8 @@
-//! Which column holds the symbol, and which the time.
+//! Finding a column by its name, and the one that holds the symbol.
 
-use arrow_schema::{DataType, Field as ArrowField, Schema as ArrowSchema};
-use ticksnap::{SYMBOL_NAME, TICK_TIME, suggest};
+use ticksnap::{SYMBOL_NAME, suggest};
 
-use crate::{Error, Result};
+use crate::{Error, Problem, Result};
 
 /// The place of the column `name`: the one spelt just so, or else the only one in any letter case.
 pub fn find_column(names: &[&str], name: &str, option: &'static str) -> Result<usize> {
@@ -18,7 +17,7 @@ pub fn find_column(names: &[&str], name: &str, option: &'static str) -> Result<u
 }
 
 /// The one column with any of the `wanted` names, in any case. The error lists several.
-fn only<'a>(names: &[&'a str], wanted: &[&str]) -> Result<Option<usize>, Vec<&'a str>> {
+pub(crate) fn only<'a>(names: &[&'a str], wanted: &[&str]) -> Result<Option<usize>, Vec<&'a str>> {
     let is_wanted = |index: &usize| {
         wanted.iter().any(|wanted| wanted.to_lowercase() == names[*index].to_lowercase())
     };
@@ -48,7 +47,10 @@ impl SymbolSource {
     ) -> Result<Self> {
         let index = match (symbol_name_field, symbol) {
             (Some(_), Some(_)) => {
-                return Err(Error::invalid("symbol", "give symbol_name_field or symbol, not both"));
+                return Err(Error::invalid(
+                    "symbol",
+                    "a column and a fixed symbol were both given",
+                ));
             }
             (None, Some(symbol)) => return Ok(Self::Fixed(symbol.into())),
             (Some(name), None) => find_column(names, name, "symbol_name_field")?,
@@ -58,13 +60,7 @@ impl SymbolSource {
                     || only(names, &[SYMBOL_NAME, "symbol", "sym", "ticker"]),
                     |own| Ok(Some(own)),
                 );
-                usual.clone().ok().flatten().ok_or_else(|| {
-                    let problem = match usual {
-                        Err(several) => format!("each of {several:?} could hold it"),
-                        Ok(_) => format!("none of {:?} is named symbol, sym or ticker", &names[..names.len().min(20)]),
-                    };
-                    Error::invalid("symbol", format!("{problem}; name the column with symbol_name_field, or give every row one with symbol"))
-                })?
+                usual.clone().ok().flatten().ok_or_else(|| ask_for_symbol(names, usual.err()))?
             }
         };
         Ok(Self::Column(names[index].into()))
@@ -79,87 +75,15 @@ impl SymbolSource {
     }
 }
 
-/// Where the `TICK_TIME` of each row comes from.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum TimeSource {
-    /// The column with exactly this name.
-    Column(String),
-    /// The time of writing, as was asked.
-    Now,
-    /// The time of writing, provided that no column turns out to hold times.
-    NowByDefault,
-}
-
-impl TimeSource {
-    /// Follows the option `time_field`, or else looks for a column with a usual name.
-    pub fn find(names: &[&str], time_field: Option<&str>) -> Result<Self> {
-        let index = match time_field {
-            Some("now") => return Ok(Self::Now),
-            Some(name) => Some(find_column(names, name, "time_field")?),
-            None => only(names, &[TICK_TIME])
-                .and_then(|own| {
-                    own.map_or_else(|| only(names, &["time", "timestamp"]), |own| Ok(Some(own)))
-                })
-                .map_err(|several| ask_which(&several))?,
-        };
-        Ok(index.map_or(Self::NowByDefault, |index| Self::Column(names[index].into())))
-    }
-
-    /// The name of the column, if it is one.
-    pub fn column(&self) -> Option<&str> {
-        match self {
-            Self::Column(name) => Some(name),
-            Self::Now | Self::NowByDefault => None,
+fn ask_for_symbol(names: &[&str], several: Option<Vec<&str>>) -> Problem {
+    let cause = match several {
+        Some(several) => format!("each of {several:?} could hold the symbol"),
+        None => {
+            let first = &names[..names.len().min(20)];
+            format!("there is no symbol: none of {first:?} is named symbol, sym or ticker")
         }
-    }
-}
-
-fn ask_which(candidates: &[&str]) -> Error {
-    Error::invalid(
-        "time_field",
-        format!(
-            "{candidates:?} may hold the ticks' time; say which with time_field, or give it `now` for the time of writing"
-        ),
-    )
-}
-
-/// The columns of a table that are not stored as fields.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Roles {
-    /// The symbol.
-    pub symbol: SymbolSource,
-    /// The time.
-    pub time: TimeSource,
-}
-
-impl Roles {
-    /// Whether the column `name` is stored as a field.
-    pub fn is_field(&self, name: &str) -> bool {
-        self.symbol.column() != Some(name) && self.time.column() != Some(name)
-    }
-
-    /// Fails if nobody chose the time of writing, and a column could give a better one.
-    pub(crate) fn check(&self, schema: &ArrowSchema) -> Result<()> {
-        let times = schema.fields().iter().filter(|field| may_hold_times(field));
-        let times: Vec<&str> = times.map(|field| field.name().as_str()).collect();
-        if self.time == TimeSource::NowByDefault && !times.is_empty() {
-            Err(ask_which(&times))
-        } else {
-            Ok(())
-        }
-    }
-}
-
-/// Numbers and text count by their name, since a volume or an id can look like a time.
-fn may_hold_times(field: &ArrowField) -> bool {
-    let name = field.name().to_lowercase();
-    match field.data_type() {
-        DataType::Timestamp(..) | DataType::Date32 | DataType::Date64 => true,
-        DataType::Boolean => false,
-        _ => {
-            name == "ts"
-                || name.starts_with("ts_")
-                || ["_ts", "time", "timestamp", "epoch"].iter().any(|end| name.ends_with(end))
-        }
-    }
+    };
+    let column = names.iter().find(|name| **name == "instrument_id").unwrap_or(&"COLUMN");
+    let problem = Problem::new(cause).or_set("symbol_name_field", *column, "to take it from there");
+    problem.or_set("symbol", "SYMBOL", "if all rows have the same")
 }

@@ -70,8 +70,14 @@ impl Symbols {
     /// A column of symbols. Some venues number their instruments, so integers count too.
     pub(crate) fn new(name: &str, column: &ArrayRef) -> Result<Self> {
         let as_text = || {
-            let numbers = column.data_type().is_integer() || column.data_type().is_null();
-            Self::of_text(&numbers.then(|| arrow_cast::cast(column, &DataType::Utf8))?.ok()?)
+            let data_type = match column.data_type() {
+                DataType::Dictionary(_, values) => values,
+                other => other,
+            };
+            if !(data_type.is_integer() || data_type.is_null() || data_type.is_binary()) {
+                return None;
+            }
+            Self::of_text(&arrow_cast::cast(column, &DataType::Utf8).ok()?)
         };
         Self::of_text(column).or_else(as_text).ok_or_else(|| {
             Error::invalid(
@@ -114,7 +120,14 @@ impl Symbols {
     }
 
     pub(crate) fn has_nul_character(&self) -> bool {
-        (0..self.texts.len()).any(|index| self.texts.get(index).as_bytes().contains(&0))
+        let has_nul = |bytes: &[u8]| memchr::memchr(0, bytes).is_some();
+        match &self.texts {
+            Texts::Small(texts) => {
+                let (first, last) = (texts.offsets()[0], texts.offsets()[texts.len()]);
+                has_nul(&texts.values()[first as usize..last as usize])
+            }
+            texts => (0..texts.len()).any(|index| texts.get(index).as_bytes().contains(&0)),
+        }
     }
 
     /// Calls `take` with each of `rows` and the code of its text, unless that is null. Codes count

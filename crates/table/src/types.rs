@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_schema::{DataType, Field as ArrowField, Schema as ArrowSchema, TimeUnit};
 use ticksnap::{Field, FieldType, Fixed, Number, Value};
 
-use crate::{Error, Result, Symbols};
+use crate::Result;
 
 /// The metadata key under which an Arrow field carries its exact type, such as `string[8]?`.
 const TYPE_KEY: &str = "ticksnap.type";
@@ -69,38 +69,8 @@ pub fn roomy_string(longest: usize) -> FieldType {
     FieldType::String(len.try_into().unwrap_or(u32::MAX))
 }
 
-/// The length of the longest text, run of bytes or list in a column.
-pub fn longest_value(column: &dyn Array) -> usize {
-    let longest = |lengths: &mut dyn Iterator<Item = usize>| lengths.max().unwrap_or(0);
-    match column.data_type() {
-        DataType::Binary => longest(&mut column.as_binary::<i32>().offsets().lengths()),
-        DataType::LargeBinary => longest(&mut column.as_binary::<i64>().offsets().lengths()),
-        DataType::BinaryView => {
-            longest(&mut column.as_binary_view().iter().flatten().map(<[u8]>::len))
-        }
-        DataType::List(_) => longest(&mut column.as_list::<i32>().offsets().lengths()),
-        DataType::LargeList(_) => longest(&mut column.as_list::<i64>().offsets().lengths()),
-        _ => Symbols::of_text(column).map_or(0, |text| text.longest()),
-    }
-}
-
-/// A field for a column whose [`longest_value`] is known: the declared one if it is long enough,
-/// and otherwise one that is nullable and roomy.
-pub fn infer_field(field: &ArrowField, longest: usize) -> Result<Field> {
-    if let Some(declared) = declared_field(field).filter(|declared| longest <= declared.ty.size()) {
-        return Ok(declared);
-    }
-    let ty = infer_type(field.data_type(), longest).ok_or_else(|| {
-        let (name, data_type) = (field.name(), field.data_type());
-        Error::invalid(
-            "column",
-            format!("{name:?} is {data_type}, which no field can hold; convert it or leave it out"),
-        )
-    })?;
-    Ok(Field::new(field.name(), ty, true))
-}
-
-fn infer_type(data_type: &DataType, longest: usize) -> Option<FieldType> {
+/// The type for a column whose longest text, run of bytes or list is known, if a field can hold it.
+pub(crate) fn infer_type(data_type: &DataType, longest: usize) -> Option<FieldType> {
     use DataType::*;
     let len = longest.max(1).try_into().ok();
     Some(match data_type {
@@ -157,7 +127,7 @@ pub fn type_for(values: &[Value]) -> FieldType {
 }
 
 /// Turns each field of a struct column into a column of its own, named `outer.inner`.
-pub fn flatten(batch: &RecordBatch) -> Result<RecordBatch> {
+pub(crate) fn flatten(batch: &RecordBatch) -> Result<RecordBatch> {
     fn add(
         field: ArrowField,
         column: ArrayRef,
@@ -176,6 +146,9 @@ pub fn flatten(batch: &RecordBatch) -> Result<RecordBatch> {
             )
         })
     }
+    if !batch.columns().iter().any(|column| column.as_struct_opt().is_some()) {
+        return Ok(batch.clone());
+    }
     let mut flat = Vec::new();
     for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
         add(field.as_ref().clone(), column.clone(), &mut flat)?;
@@ -184,7 +157,7 @@ pub fn flatten(batch: &RecordBatch) -> Result<RecordBatch> {
 }
 
 /// A batch that may have no columns.
-pub(crate) fn batch_of(
+pub fn batch_of(
     columns: impl IntoIterator<Item = (ArrowField, ArrayRef)>,
     rows: usize,
 ) -> Result<RecordBatch> {
@@ -207,4 +180,9 @@ pub(crate) fn columns_of(batch: &RecordBatch) -> impl Iterator<Item = (ArrowFiel
 pub(crate) fn repeated_name<'a>(names: impl IntoIterator<Item = &'a String>) -> Option<&'a String> {
     let mut seen = std::collections::HashSet::new();
     names.into_iter().find(|name| !seen.insert(*name))
+}
+
+/// The names of a batch's columns.
+pub(crate) fn names_of(batch: &RecordBatch) -> Vec<&str> {
+    batch.schema_ref().fields().iter().map(|field| field.name().as_str()).collect()
 }

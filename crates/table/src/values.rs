@@ -12,8 +12,6 @@ use ticksnap::{Fixed, Value};
 
 use crate::{Error, Result};
 
-pub(crate) const DAY: i64 = 86_400_000_000_000;
-
 /// A column, in the widest Arrow type of its kind.
 pub struct Values {
     cells: Cells,
@@ -106,27 +104,6 @@ impl Values {
     fn list(&self, rows: Range<i64>) -> Value<'static> {
         Value::Array(rows.map(|row| self.get(row as usize).into_owned()).collect())
     }
-
-    /// The value in `row` as a time, if it is one: a timestamp, a date, a count since the epoch, or
-    /// ISO text.
-    #[inline]
-    pub fn time(&self, row: usize) -> Option<i64> {
-        match self.get(row) {
-            Value::Timestamp(time) => Some(time),
-            Value::Date(days) => i64::from(days).checked_mul(DAY),
-            Value::Int(units) => epoch_nanoseconds(Fixed { units, scale: 0 }),
-            Value::Str(text) => arrow_cast::parse::string_to_timestamp_nanos(&text).ok(),
-            _ => None,
-        }
-    }
-
-    /// Every row's time, if the column is one of timestamps without a null.
-    pub(crate) fn all_times(&self) -> Option<ScalarBuffer<i64>> {
-        match (&self.cells, &self.nulls) {
-            (Cells::Timestamp(times), None) => Some(times.clone()),
-            _ => None,
-        }
-    }
 }
 
 fn widest(data_type: &DataType) -> Option<DataType> {
@@ -148,12 +125,4 @@ fn widest(data_type: &DataType) -> Option<DataType> {
         Dictionary(_, values) => widest(values)?,
         _ => return None,
     })
-}
-
-/// A count of seconds, milliseconds, microseconds or nanoseconds since the epoch, as nanoseconds.
-/// At most one of those units puts it between 1990 and 2100; `None` means that none does.
-pub fn epoch_nanoseconds(count: Fixed) -> Option<i64> {
-    const PLAUSIBLE: Range<i128> = 631_152_000_000_000_000..4_102_444_800_000_000_000;
-    let mut readings = [0, 3, 6, 9].into_iter().filter_map(|digits| count.rescale(digits));
-    readings.find(|reading| PLAUSIBLE.contains(&reading.units)).map(|reading| reading.units as i64)
 }

@@ -49,7 +49,7 @@ pub use ticksnap_reader::{
 };
 pub use ticksnap_writer::{
     Alteration, Altered, Checkpoints, Options, Outcome, SeriesId, Verified, Writer, WriterBuilder,
-    alter, freeze, remove, verify,
+    alter, freeze, remove, revert, verify,
 };
 
 #[cfg(doctest)]

@@ -16,6 +16,14 @@ pub fn remove(place: &Place) -> Result<()> {
     Home::acquire(place)?.remove()
 }
 
+/// Brings back what a replacement from a stream replaced, if that did not end cleanly.
+pub fn revert(place: &Place) -> Result<()> {
+    if !place.has_files()? {
+        return Err(place.not_found());
+    }
+    Home::acquire(place)?.revert()
+}
+
 /// Keeps a cut of `source` as the new snapshot `target`, which never changes. Returns its ticks.
 pub fn freeze(source: &Place, target: &Place) -> Result<usize> {
     let reader = Reader::<Row>::at(source)?.ok_or_else(|| source.not_found())?;

@@ -17,7 +17,7 @@ pub struct Alteration {
     pub options: Options,
     /// Fields to add, which must be nullable, or to give another type, which must hold every value.
     pub fields: Vec<Field>,
-    /// Fields to drop.
+    /// Fields to drop. One that is among `fields` too keeps its place, and starts as null.
     pub drop_fields: Vec<String>,
     /// Old and new names of fields. The other lists use the old names.
     pub rename: Vec<(String, String)>,
@@ -46,28 +46,35 @@ pub fn alter(place: &Place, alteration: &Alteration) -> Result<Altered> {
         Found::Live(store) => store,
         Found::Checkpoint(store) => store,
     };
-    let (spec, origins) = alteration.plan(source.spec())?;
-    let draft = home.draft_live(&spec, copy::sizing(source, &spec))?;
-    let altered = convert_all(source, &draft, &origins, alteration.drop_before)?;
+    let (draft, altered) = alteration.draft(&home, source)?;
     home.publish(&draft)?;
     home.announce(&draft).map(|()| altered)
 }
 
 impl Alteration {
+    /// The successor of `source`, with its ticks.
+    pub(crate) fn draft(&self, home: &Home, source: &Store) -> Result<(WritableStore, Altered)> {
+        let (spec, origins) = self.plan(source.spec())?;
+        let draft = home.draft_live(&spec, copy::sizing(source, &spec))?;
+        let altered = convert_all(source, &draft, &origins, self.drop_before)?;
+        Ok((draft, altered))
+    }
+
     /// The new spec and, for each of its fields, the old field that it comes from.
     fn plan<'a>(&self, old: &'a Spec) -> Result<(Spec, Vec<Option<&'a Field>>)> {
         for name in self.drop_fields.iter().chain(self.rename.iter().map(|(from, _)| from)) {
             old.schema.field(name)?;
         }
-        let kept =
-            old.schema.fields().iter().filter(|field| !self.drop_fields.contains(&field.name));
+        let is_dropped = |field: &Field| self.drop_fields.contains(&field.name);
+        let is_given = |field: &Field| self.fields.iter().any(|new| new.name == field.name);
+        let kept = old.schema.fields().iter().filter(|field| !is_dropped(field) || is_given(field));
         let mut fields: Vec<(Field, Option<&Field>)> =
-            kept.map(|field| (field.clone(), Some(field))).collect();
+            kept.map(|field| (field.clone(), Some(field).filter(|_| !is_dropped(field)))).collect();
         for new in &self.fields {
             match fields.iter_mut().find(|(field, _)| field.name == new.name) {
-                Some((field, _)) => *field = new.clone(),
+                Some((field, origin)) if origin.is_some() || new.nullable => *field = new.clone(),
                 None if new.nullable => fields.push((new.clone(), None)),
-                None => {
+                _ => {
                     return Err(Error::invalid(
                         "schema",
                         format!("the stored ticks have no {:?}, so it must be nullable", new.name),

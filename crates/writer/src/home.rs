@@ -107,6 +107,52 @@ impl Home {
         }
     }
 
+    /// Fails if the snapshot is frozen. One that is damaged is not known to be.
+    pub fn must_not_be_frozen(&self) -> Result<()> {
+        match self.folders.durable.read(file::CHECKPOINT)? {
+            Some(file) if Kind::of(&file) == Some(Kind::Frozen) => {
+                Err(Error::Frozen { snapshot: self.place.to_string() })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Keeps what the snapshot holds for [`Self::revert`]. What an earlier replacement kept is worth
+    /// more than what it left, and a damaged snapshot cannot be kept.
+    pub fn keep_replaced(&self) -> Result<()> {
+        let durable = &self.folders.durable;
+        if durable.has(file::REPLACED) {
+            return Ok(());
+        }
+        match self.load() {
+            Ok(Found::Live(old)) => self.draft_checkpoint(&old, &copy::NoWriter)?,
+            Ok(Found::Checkpoint(old)) => self.draft_checkpoint(&old, &copy::NoWriter)?,
+            Ok(Found::Nothing) | Err(Error::Damaged { .. } | Error::NotASnapshot { .. }) => {
+                return Ok(());
+            }
+            Err(error) => return Err(error),
+        }
+        durable.rename(file::NEXT_CHECKPOINT, file::REPLACED).and_then(|()| durable.sync())
+    }
+
+    pub fn forget_replaced(&self) -> Result<()> {
+        self.folders.durable.unlink(file::REPLACED)
+    }
+
+    /// Brings back what [`Self::keep_replaced`] kept.
+    pub fn revert(&self) -> Result<()> {
+        let durable = &self.folders.durable;
+        let Some(kept) = durable.read(file::REPLACED)? else {
+            return Err(Error::NothingToRevert { snapshot: self.place.to_string() });
+        };
+        let kept = Store::open(kept, durable.path().join(file::REPLACED))?;
+        let live = self.draft_live(kept.spec(), copy::sizing(&kept, kept.spec()))?;
+        copy::all_series(&kept, &live, &copy::NoWriter)?;
+        self.publish(&live)?;
+        self.announce(&live)?;
+        self.forget_replaced()
+    }
+
     /// Begins the live file's successor.
     pub fn draft_live(&self, spec: &Spec, sizing: Sizing) -> Result<WritableStore> {
         let Folders { live, access, .. } = &self.folders;
@@ -231,6 +277,7 @@ impl Home {
     /// Deletes the snapshot. The checkpoint goes first, so that a power cut cannot bring it back.
     pub fn remove(&self) -> Result<()> {
         self.unsettle()?;
+        self.forget_replaced()?;
         self.delete_checkpoint()?;
         self.folders.live.unlink(file::LIVE)?;
         self.dismiss_readers()

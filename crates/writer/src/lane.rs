@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use ticksnap_format::os::Gate;
-use ticksnap_format::{Appender, Error, Key, Result, SeriesAt, WritableStore};
+use ticksnap_format::{Appender, Error, Field, Key, Result, SeriesAt, Store, WritableStore};
 use ticksnap_locator::Place;
 
 use crate::Options;
 use crate::background::{Running, joinable};
 use crate::dedup::Dedup;
+use crate::owner::Owner;
 
 /// What became of a tick.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,21 +70,20 @@ impl LaneWriter {
             Ok(taken) => taken,
             Err(error) => return leave(running).and(Err(error)),
         };
-        let store = appender.store();
-        let dedup = Dedup::of(store.spec());
-        let plain = dedup.is_none() && store.grouping().size() == 0;
-        Ok(Self {
+        let mut lane = Self {
             gate: running.gate().clone(),
-            fast_gate: if plain { running.gate().clone() } else { Arc::default() },
+            fast_gate: Arc::default(),
             located: Vec::new(),
-            dedup,
+            dedup: None,
             dropped: 0,
-            group: vec![0; store.grouping().size()],
-            newest: vec![0; store.spec().schema.size()],
+            group: Vec::new(),
+            newest: Vec::new(),
             index,
             running: Some(running),
             appender,
-        })
+        };
+        lane.take_up_spec();
+        Ok(lane)
     }
 
     #[inline(always)]
@@ -258,16 +258,15 @@ impl LaneWriter {
         Ok(time)
     }
 
-    /// Fails unless an empty series can start from nulls. Zeros would be invented prices.
+    /// Fails unless an empty series can start from nulls and the fields that are `given`. Zeros
+    /// would be invented prices.
     #[cold]
-    pub fn may_start_from_nulls(&self, series: SeriesId) -> Result<()> {
+    pub fn may_start_from_nulls(&self, series: SeriesId, given: &[usize]) -> Result<()> {
         let spec = self.store().spec();
-        if spec
-            .schema
-            .fields()
-            .iter()
-            .all(|field| field.nullable || spec.group_by.contains(&field.name))
-        {
+        let is_known = |(index, field): (usize, &Field)| {
+            field.nullable || given.contains(&index) || spec.group_by.contains(&field.name)
+        };
+        if spec.schema.fields().iter().enumerate().all(is_known) {
             return Ok(());
         }
         Err(Error::NothingToUpdate { symbol: self.key(series, &mut Vec::new())?.symbol.into() })
@@ -300,10 +299,25 @@ impl LaneWriter {
         Ok(())
     }
 
-    pub fn reset(&mut self) -> Result<()> {
-        self.appender = self.owner()?.reset(self.index)?;
-        self.located.clear();
+    /// Moves to the successor that `draft` makes of the live file.
+    pub fn replace(
+        &mut self,
+        draft: impl FnOnce(&Owner, &Store) -> Result<WritableStore>,
+    ) -> Result<()> {
+        let owner = self.owner()?;
+        self.appender = owner.replace(self.index, |old| draft(owner, old))?;
+        self.take_up_spec();
         self.running().announce()
+    }
+
+    fn take_up_spec(&mut self) {
+        let store = self.appender.store();
+        self.dedup = Dedup::of(store.spec());
+        let is_plain = self.dedup.is_none() && store.grouping().size() == 0;
+        self.fast_gate = if is_plain { self.gate.clone() } else { Arc::default() };
+        self.located.clear();
+        self.group = vec![0; store.grouping().size()];
+        self.newest = vec![0; store.spec().schema.size()];
     }
 
     /// Gives up the lane. The last one out closes the snapshot.

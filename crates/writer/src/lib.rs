@@ -14,7 +14,7 @@ mod options;
 mod owner;
 mod writer;
 
-pub use admin::{Verified, freeze, remove, verify};
+pub use admin::{Verified, freeze, remove, revert, verify};
 pub use alter::{Alteration, Altered, alter};
 pub use builder::WriterBuilder;
 pub use lane::{Outcome, SeriesId};

@@ -51,6 +51,7 @@ struct Roster {
 impl Owner {
     pub fn open(place: &Place, options: &Options, staged: bool) -> Result<Self> {
         let home = Home::acquire(place)?;
+        home.must_not_be_frozen()?;
         let found = if options.starts_empty() { Found::Nothing } else { home.load()? };
         let exists = !matches!(found, Found::Nothing);
         let follows_a_crash = matches!(&found, Found::Live(store) if !store.status().closed);
@@ -81,8 +82,9 @@ impl Owner {
         };
         if exists {
             owner.serve(&owner.store())?;
+            owner.home.forget_replaced()?;
         } else if !staged {
-            owner.publish()?;
+            owner.publish(false)?;
         }
         Ok(owner)
     }
@@ -121,12 +123,14 @@ impl Owner {
     }
 
     /// Shows a staged snapshot to readers.
-    pub fn publish(&self) -> Result<()> {
+    pub fn publish(&self, keeps_replaced: bool) -> Result<()> {
         let mut checkpointed = lock(&self.checkpointed);
         if !self.is_published() {
             let store = self.store();
             let fingerprint = fingerprint(&store)?;
+            if keeps_replaced { self.home.keep_replaced() } else { self.home.forget_replaced() }?;
             self.home.publish(&store)?;
+            self.place().note_saved();
             *checkpointed = Some(fingerprint);
             self.serve(&store)?;
         }
@@ -143,29 +147,37 @@ impl Owner {
         self.home.lock.serve()
     }
 
-    /// Replaces the live file with an empty one, for the one lane in use.
-    pub fn reset(&self, lane: u8) -> Result<Appender> {
+    /// An empty successor of `old`.
+    pub fn draft_empty(&self, old: &Store) -> Result<WritableStore> {
+        let mut sizing = self.options.sizing(old.spec());
+        sizing.series = sizing.series.max(old.series_count().into());
+        self.home.draft_live(old.spec(), sizing)
+    }
+
+    /// Replaces the live file with the one that `draft` makes of it, for the one lane in use.
+    pub fn replace(
+        &self,
+        lane: u8,
+        draft: impl FnOnce(&Store) -> Result<WritableStore>,
+    ) -> Result<Appender> {
         let mut checkpointed = lock(&self.checkpointed);
         let _gatekeeper = lock(&self.gatekeeper);
         let mut roster = lock(&self.roster);
-        if roster.lanes.count_ones() > 1 || !self.is_published() {
-            return Err(Error::invalid(
-                "reset",
-                "it needs a published snapshot with no other writer thread",
-            ));
+        if roster.lanes.count_ones() > 1 {
+            return Err(Error::invalid("writer", "the other writer threads must be closed first"));
         }
-        let spec = roster.store.spec();
-        let mut sizing = self.options.sizing(spec);
-        sizing.series = sizing.series.max(roster.store.series_count().into());
         let replace = || {
-            let store = Arc::new(self.home.draft_live(spec, sizing)?);
+            let store = Arc::new(draft(&roster.store)?);
             let appender = Appender::new(store.clone(), lane.into())?;
             store.set_open(true);
             store.set_feed(roster.store.status().feed);
-            self.home.publish(&store).map(|()| (store, appender))
+            if self.is_published() {
+                self.home.publish(&store)?;
+            }
+            Ok((store, appender))
         };
         *checkpointed = None;
-        let (store, appender) = replace().inspect_err(|_| {
+        let (store, appender) = replace().inspect_err(|_: &Error| {
             drop((self.home.discard_drafts(), self.home.announce(&roster.store)))
         })?;
         *checkpointed = fingerprint(&store).ok();
@@ -175,7 +187,7 @@ impl Owner {
     }
 
     pub fn announce(&self) -> Result<()> {
-        self.home.announce(&self.store())
+        if self.is_published() { self.home.announce(&self.store()) } else { Ok(()) }
     }
 
     pub fn take_lane(&self) -> Result<(u8, Appender)> {

@@ -6,7 +6,7 @@ use ticksnap_format::{
 use ticksnap_locator::{Database, Place};
 
 use crate::lane::LaneWriter;
-use crate::{Checkpoints, Outcome, SeriesId, WriterBuilder};
+use crate::{Alteration, Altered, Checkpoints, Outcome, SeriesId, WriterBuilder};
 
 /// Appends to a snapshot whose records are `R`: a `#[derive(Tick)]` struct, or [`Row`].
 ///
@@ -106,12 +106,25 @@ impl<R: Record> Writer<R> {
         time: i64,
         change: impl FnOnce(&mut R) -> Result<(), E>,
     ) -> Result<Outcome, E> {
+        self.update_fields(series, time, &[], change)
+    }
+
+    /// As [`Self::try_update`], where `change` is known to set the fields at these places in the
+    /// schema. A series without ticks then needs only the others to be nullable.
+    #[inline]
+    pub fn update_fields<E: From<ticksnap_format::Error>>(
+        &mut self,
+        series: SeriesId,
+        time: i64,
+        fields: &[usize],
+        change: impl FnOnce(&mut R) -> Result<(), E>,
+    ) -> Result<Outcome, E> {
         if self.draft.check(self.schema()).is_err() {
             // An earlier `change` swapped the whole row for one of another schema.
             self.draft = R::blank(self.schema());
         }
         if self.lane.newest(series, self.draft.as_bytes_mut())?.is_none() {
-            self.lane.may_start_from_nulls(series)?;
+            self.lane.may_start_from_nulls(series, fields)?;
         }
         change(&mut self.draft)?;
         self.draft.check(self.schema())?;
@@ -161,7 +174,19 @@ impl<R: Record> Writer<R> {
     /// Empties the whole snapshot, durably, and frees its space. Readers must reopen it, handles
     /// must be made again, and other writer threads must be closed first.
     pub fn reset(&mut self) -> Result<()> {
-        self.lane.reset()
+        self.lane.replace(|owner, old| owner.draft_empty(old))
+    }
+
+    /// What [`crate::alter`] does, without closing the writer. Handles must be made again.
+    pub fn alter(&mut self, alteration: &Alteration) -> Result<Altered> {
+        let mut altered = Altered::default();
+        self.lane.replace(|owner, old| {
+            let (draft, counts) = alteration.draft(&owner.home, old)?;
+            altered = counts;
+            R::schema().transpose()?.map(|own| own.must_match(&draft.spec().schema)).transpose()?;
+            Ok(draft)
+        })?;
+        Ok(altered)
     }
 
     /// Lets the next tick of every series through dedup, for a feed whose numbers have restarted.
@@ -183,7 +208,18 @@ impl<R: Record> Writer<R> {
 
     /// Shows a snapshot from [`WriterBuilder::stage`] to readers, in place of the old one.
     pub fn publish(&mut self) -> Result<()> {
-        self.lane.owner()?.publish()
+        self.lane.owner()?.publish(false)
+    }
+
+    /// As [`Self::publish`], but [`crate::revert`] can bring the old one back, until
+    /// [`Self::forget_replaced`] or until another writer opens the snapshot.
+    pub fn publish_revertibly(&mut self) -> Result<()> {
+        self.lane.owner()?.publish(true)
+    }
+
+    /// Lets go of what [`Self::publish_revertibly`] kept.
+    pub fn forget_replaced(&mut self) -> Result<()> {
+        self.lane.owner()?.home.forget_replaced()
     }
 
     /// Whether readers see what is written: always, except between `stage` and `publish`.

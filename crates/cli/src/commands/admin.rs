@@ -1,11 +1,11 @@
-//! `verify`, `freeze`, `alter` and `remove`.
+//! `verify`, `freeze`, `alter`, `revert` and `remove`.
 
 use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
 use ticksnap::{Alteration, Error, Field, FieldType, Place, Value};
-use ticksnap_files::{ReadOptions, parse_value};
+use ticksnap_table::{Spelling, parse_value};
 
 use crate::arguments::{StoredArgs, duration, pair, typed_field};
 use crate::console;
@@ -89,7 +89,7 @@ pub struct Alter {
 }
 
 fn time(text: &str) -> Result<i64> {
-    match parse_value(text, Some(FieldType::Timestamp), &ReadOptions::default())? {
+    match parse_value(text, Some(FieldType::Timestamp), &Spelling::default())? {
         Value::Timestamp(time) => Ok(time),
         _ => anyhow::bail!("give a date or a time"),
     }
@@ -117,6 +117,23 @@ impl Alter {
             "altered {place}: {} series kept, {} dropped",
             altered.series, altered.dropped_series
         ));
+        Ok(())
+    }
+}
+
+/// Bring back what a failed `write --replace` from a stream had replaced
+#[derive(Args)]
+#[command(after_help = "Example:\n  ticksnap revert quotes")]
+pub struct Revert {
+    /// The snapshot
+    name: String,
+}
+
+impl Revert {
+    pub fn run(self, databases: &Databases) -> Result<()> {
+        let place = databases.place(&self.name)?;
+        ticksnap::revert(&place)?;
+        console::say(format_args!("reverted {place}"));
         Ok(())
     }
 }

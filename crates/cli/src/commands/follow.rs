@@ -69,7 +69,7 @@ impl Follow {
                 }
                 Some(Update::Cleared(series)) => console::note(format_args!(
                     "{} was cleared",
-                    ticksnap_files::TextColumn::new(series.column(0))?.display(0)
+                    ticksnap_table::TextColumn::new(series.column(0))?.display(0)
                 )),
                 Some(Update::DedupReset) => console::note("the writer has reset dedup"),
                 Some(Update::Lapped(missed)) => console::note(format_args!(

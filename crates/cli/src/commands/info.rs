@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 use indicatif::HumanBytes;
 use serde_json::json;
 use ticksnap::{Feed, Reader, Spec, Status};
-use ticksnap_files::printable;
+use ticksnap_table::printable;
 
 use super::health::writer_state;
 use super::structs;

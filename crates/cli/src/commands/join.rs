@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use ticksnap::{Field, FieldType, Reader, Schema, TICK_TIME};
-use ticksnap_files::{Input, Purpose, parse_value};
-use ticksnap_table::JoinOptions;
+use ticksnap_files::Input;
+use ticksnap_table::{BadRows, JoinOptions, Plan, Purpose, Rows, SaveOptions, parse_value};
 
 use crate::arguments::{InputArgs, OutputArgs, pair, sources};
 use crate::console;
@@ -63,19 +63,24 @@ pub struct Join {
 impl Join {
     pub fn run(self, databases: &Databases) -> Result<()> {
         let (place, symbol) = databases.resolve(&self.snapshot.name, self.symbol.as_slice())?;
-        let (reader, read) =
-            (open_for_prices(&place, self.allow_snapshot_absence)?, self.input.options());
-        let mut input = Input::open(sources(&self.files), read.clone())?;
+        let reader = open_for_prices(&place, self.allow_snapshot_absence)?;
+        let reading = SaveOptions {
+            symbol_name_field: self.symbol_name_field.clone(),
+            symbol: symbol.first().map(|&symbol| symbol.into()),
+            time_field: self.as_of.clone().or(Some("now".into())),
+            ..self.input.save_options()
+        };
+        let mut input = Input::open(sources(&self.files), &self.input.read_options(), &reading)?;
         // Rows go out as they are read, so their types must be right from the first.
-        input.survey_all(|| ControlFlow::Continue(()))?;
+        input.survey_all(&mut |_| ControlFlow::Continue(()))?;
         let keys = self.key_types(reader.as_ref())?;
         let purpose = Purpose {
-            symbol_name_field: self.symbol_name_field.as_deref(),
-            symbol: symbol.first().copied(),
-            time_field: self.as_of.as_deref().or(Some("now")),
             known: Some(&keys),
+            is_open_ended: !input.is_survey_whole(),
+            keeps_types: true,
+            ..Purpose::default()
         };
-        let plan = input.plan(&purpose, || ControlFlow::Continue(()))?;
+        let plan = Plan::new(input.survey(), &reading, purpose)?;
         plan.notes.iter().for_each(console::note);
 
         let type_of = |name: &str| match reader
@@ -86,7 +91,7 @@ impl Join {
             field => field.map(|field| field.ty),
         };
         let default = |(name, text): &(String, String)| {
-            anyhow::Ok((name.clone(), parse_value(text, type_of(name), &read)?))
+            anyhow::Ok((name.clone(), parse_value(text, type_of(name), &reading.spelling)?))
         };
         let defaults = self
             .default_fields_for_outer_join
@@ -95,28 +100,32 @@ impl Join {
             .map(default)
             .collect::<Result<Vec<_>>>()?;
         let options = JoinOptions {
-            symbol_name_field: plan.roles.symbol.column().map(Into::into),
-            symbol: purpose.symbol.map(Into::into),
+            symbol_name_field: plan.symbol.column().map(Into::into),
+            symbol: reading.symbol,
             join_keys: self.join_keys,
             prefix_for_output_ticks: self.prefix_for_output_ticks,
             snapshot_fields: self.snapshot_fields,
             default_fields_for_outer_join: (self.outer || !defaults.is_empty()).then_some(defaults),
             last: self.last,
-            as_of: plan.roles.time.column().map(Into::into),
+            as_of: plan.time_column().map(Into::into),
+            is_database_given: databases.is_given(),
+            ..JoinOptions::default()
         };
         let join = ticksnap_table::Join::new(reader.as_ref(), options)?;
 
-        let (mut destination, skips, mut skipped) =
-            (self.output.open(input.is_stream())?, self.input.skip_bad_rows, 0);
-        let work =
-            move |batch: ticksnap_files::Batch| match batch.misfits.first().filter(|_| !skips) {
-                Some(misfit) => Err(batch.error(misfit)),
-                None => Ok((join.apply(&batch.good_rows()?)?, batch.misfits.len())),
-            };
-        let _ = input.read(&plan, work, |joined| {
-            if let Some((rows, bad)) = joined {
+        let mut destination = self.output.open(input.is_stream())?;
+        let mut bad_rows = BadRows::new(reading.skip_bad_rows);
+        let work = move |_, rows: Rows| {
+            let (good, misfits) = plan.good_rows(&rows)?;
+            Ok((join.apply(&good)?, misfits, rows.origin))
+        };
+        let _ = input.read(usize::MAX, work, |joined| {
+            if let Some((rows, misfits, origin)) = joined {
+                for misfit in misfits {
+                    bad_rows.refuse(|| misfit.at(&origin.place(misfit.row)))?;
+                }
+                bad_rows.notes.drain(..).for_each(console::note);
                 destination.output.write(&rows)?;
-                skipped += bad;
             }
             Ok(if console::is_output_closed() {
                 ControlFlow::Break(())
@@ -124,8 +133,8 @@ impl Join {
                 ControlFlow::Continue(())
             })
         })?;
-        if skipped > 0 {
-            console::note(format_args!("skipped {skipped} bad rows"));
+        if bad_rows.skipped > 0 {
+            console::note(format_args!("skipped {} bad rows", bad_rows.skipped));
         }
         destination.finish()
     }

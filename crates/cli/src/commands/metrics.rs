@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::Args;
 use ticksnap::{Database, Feed, Place, Storage};
-use ticksnap_files::printable;
+use ticksnap_table::printable;
 
 use super::info::{Facts, seconds_since};
 use crate::console;

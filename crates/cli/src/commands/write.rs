@@ -8,9 +8,9 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use ticksnap::{Options, Place, Reader, Row, Spec, Storage};
-use ticksnap_connect::{MirrorOptions, Mirrored, mirror};
-use ticksnap_files::{LoadOptions, Loaded, Observer, Progress};
-use ticksnap_table::SaveOptions;
+use ticksnap_connect::{MirrorOptions, mirror};
+use ticksnap_files::{LoadOptions, Observer, Progress};
+use ticksnap_table::{RowOrder, SaveOptions, Saved};
 
 use super::publish::endpoint;
 use crate::arguments::{InputArgs, StoredArgs, sources};
@@ -27,7 +27,7 @@ use crate::{console, interrupt};
 pub struct Write {
     #[command(flatten)]
     snapshot: Name,
-    /// CSV, JSON Lines, Parquet, Arrow or DBN, plain or with gzip or zstd [default: standard input]
+    /// CSV, JSON, Parquet, Arrow or DBN, plain or with gzip, zstd or zip [default: standard input]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Mirror kafka://HOST:PORT/TOPIC or nats://HOST:PORT/STREAM, or subscribe to kdb://HOST:PORT/TABLE
@@ -48,6 +48,9 @@ pub struct Write {
     /// The column with the time, DATE,TIME for two, or `now` [default: the one named time or timestamp]
     #[arg(long, value_name = "FIELD")]
     time_field: Option<String>,
+    /// oldest-first stores rows as they come, and newest-first from the last [default: by their times]
+    #[arg(long, conflicts_with = "from")]
+    order: Option<RowOrder>,
     /// Fields that split each symbol into series
     #[arg(long, value_delimiter = ',', value_name = "FIELDS")]
     group_by: Option<Vec<String>>,
@@ -87,18 +90,12 @@ impl Write {
             "a snapshot in memory would end with this command; only the libraries offer one"
         );
         let (place, symbol) = databases.resolve(&self.snapshot.name, self.symbol.as_slice())?;
-        let read = self.input.options();
-        let renamed = |names: Option<Vec<String>>| {
-            names.map(|names| names.iter().map(|name| read.new_name(name).into()).collect())
-        };
-        let stored = self.stored.options();
         let writer = Options {
-            group_by: renamed(self.group_by.clone()),
-            dedup_field: renamed(stored.dedup_field.clone()),
+            group_by: self.group_by,
             remove_snapshot_upon_start: self.replace,
             expected_symbols_per_time_series: self.expected_symbols_per_time_series,
             expected_groups_per_symbol: self.expected_groups_per_symbol,
-            ..stored
+            ..self.stored.options()
         };
         if self.replace == Some(true) {
             note_forgotten(&place, &writer);
@@ -110,23 +107,18 @@ impl Write {
             symbol,
             time_field: self.time_field,
             merge: self.merge,
-        };
-        let options = LoadOptions {
-            read,
-            save,
-            skip_bad_rows: self.input.skip_bad_rows,
-            reset_dedup: self.reset_dedup,
-            speed: self.speed,
+            order: self.order,
+            ..self.input.save_options()
         };
         if let Some(url) = &self.from {
-            let (endpoint, options) =
-                (endpoint(url, &self.option)?, MirrorOptions { load: options, count: self.count });
-            let Mirrored { read, skipped, saved } =
-                mirror(&place, endpoint, &options, interrupt::is_requested)?;
-            let filtered = read.saturating_sub(skipped + saved.stored + saved.dropped);
-            console::say(summary(&place, &Loaded { read, filtered, skipped, saved }));
+            let options = MirrorOptions { save, count: self.count };
+            let saved =
+                mirror(&place, endpoint(url, &self.option)?, &options, interrupt::is_requested)?;
+            console::say(summary(&place, saved));
             return Ok(());
         }
+        let read = self.input.read_options();
+        let options = LoadOptions { read, save, reset_dedup: self.reset_dedup, speed: self.speed };
         let mut watcher = Watcher::default();
         if self.dry_run {
             let spec =
@@ -134,9 +126,9 @@ impl Write {
             drop(watcher);
             return console::print(super::info::describe_spec(&spec));
         }
-        let loaded = ticksnap_files::load(&place, sources(&self.files), &options, &mut watcher)?;
+        let saved = ticksnap_files::load(&place, sources(&self.files), &options, &mut watcher)?;
         drop(watcher);
-        console::say(summary(&place, &loaded));
+        console::say(summary(&place, saved));
         Ok(())
     }
 }
@@ -157,8 +149,8 @@ fn note_forgotten(place: &Place, options: &Options) {
     }
 }
 
-pub fn summary(place: &Place, loaded: &Loaded) -> String {
-    let Loaded { read, filtered, skipped, saved } = *loaded;
+fn summary(place: &Place, saved: Saved) -> String {
+    let Saved { read, filtered, skipped, .. } = saved;
     let optional = [(filtered, "filtered out"), (skipped, "skipped")]
         .into_iter()
         .filter(|&(count, _)| count > 0);
@@ -191,7 +183,7 @@ impl Observer for Watcher {
             let style = || ProgressStyle::with_template(TEMPLATE).expect("the template is valid");
             let bar = self.bar.get_or_insert_with(|| ProgressBar::new(total).with_style(style()));
             bar.set_position(progress.bytes);
-            bar.set_message(if progress.is_survey { "finding types" } else { "loading" });
+            bar.set_message(if progress.is_survey { "looking ahead" } else { "loading" });
         }
         if interrupt::is_requested() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }

@@ -6,8 +6,7 @@ use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Row, Table};
 use ticksnap::{CutSeries, Status};
-use ticksnap_files::{TextColumn, printable};
-use ticksnap_table::Decoder;
+use ticksnap_table::{Decoder, TextColumn, printable};
 
 use super::board::{Board, Order, View, newest};
 use crate::commands::health::writer_state;

@@ -104,7 +104,7 @@ fn inferred_types_lose_nothing() {
 }
 
 #[test]
-fn a_late_surprise_widens_a_file_and_stops_a_stream() {
+fn a_late_surprise_widens_a_new_snapshot_and_stops_an_append() {
     let shell = Shell::new();
     let content = format!(
         "sym,size,note,code\n{}B,0.5,{},007\n",
@@ -114,12 +114,12 @@ fn a_late_surprise_widens_a_file_and_stops_a_stream() {
     assert!(shell.load(&content, "").contains(&format!("B,0.5,{},\"007\"", "y".repeat(40))));
     assert_eq!(shell.types(), "f64 string[128] string[16]");
 
+    shell.pipe("sym,size,note,code\nA,1,x,7\n", "write t").ok();
     shell.pipe(&content, "write t").fails(&[
         "standard input, line 100002",
         "\"size\"",
         "\"0.5\"",
-        "--types",
-        "alter",
+        "ticksnap alter NAME --types size=TYPE",
         "100000 rows were stored",
     ]);
     shell.ok("alter t --types size=f64");
@@ -195,7 +195,33 @@ fn json_lines_may_be_nested_mixed_and_sparse() {
         untimed(&shell.load("# captured today\n{\"sym\":\"A\",\"x\":\"(1.5)\"}\n", "")),
         "A,-1.5"
     );
-    shell.pipe("[{\"sym\":\"A\"}]\n", "write t").fails(&["JSON array"]);
+}
+
+#[test]
+fn two_levels_of_columns_are_one_header() {
+    let shell = Shell::new();
+    let one = "Price,Close,Volume\nTicker,KITE,KITE\nDate,,\n2024-03-25,1.5,100\n";
+    let two = "Price,Close,Close\nTicker,KITE,MOTH\nDate,,\n2024-03-25,1.5,100\n";
+    for (content, names) in [(one, "Close,Volume"), (two, "KITE,MOTH")] {
+        assert_eq!(
+            shell.load(content, "--symbol A --time-field Date"),
+            format!("SYMBOL_NAME,{names},TICK_TIME\nA,1.5,100,2024-03-25T00:00:00.000000000Z\n")
+        );
+    }
+}
+
+#[test]
+fn what_cannot_be_read_is_named() {
+    let tar = [&[b'a'; 257][..], b"ustar", &[0; 250]].concat();
+    let cases: [(&[u8], &str); 4] = [
+        (&tar, "a tar archive"),
+        (b"\x50\x2a\x4d\x18\x10\0\0\0DBZ\x01", "DBZ"),
+        (b"1711373400 {\"sym\":\"A\",\"x\":1}\n", "before their JSON"),
+        (b"<!DOCTYPE html>\n<p>Too many requests", "HTML"),
+    ];
+    for (content, kind) in cases {
+        Shell::new().pipe(content, "write s").fails(&[kind]);
+    }
 }
 
 #[test]

@@ -3,9 +3,12 @@
 mod commands;
 mod input;
 mod live;
+mod numbers;
 mod output;
 mod publish;
 mod real_files;
+mod streams;
+mod times;
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;

@@ -85,3 +85,22 @@ fn a_failed_read_leaves_an_existing_file_alone() {
         .fails(&["no column \"y\""]);
     assert_eq!(std::fs::read_to_string(shell.path("out.csv")).unwrap(), "precious");
 }
+
+#[test]
+fn the_name_of_the_output_is_obeyed_or_refused() {
+    let shell = Shell::new();
+    let read = shell.load("sym,time,x\nA,2024-03-25,1.5\n", "");
+    for (name, start) in [("a.csv.gz", b"\x1f\x8b"), ("a.jsonl.zst", b"\x28\xb5"), ("a.pq", b"PA")]
+    {
+        shell.ok(&format!("read s --output {name}"));
+        assert!(std::fs::read(shell.path(name)).unwrap().starts_with(start), "{name}");
+        shell.ok(&format!(
+            "write t {name} --replace --where TICK_TIME=2024-03-25T00:00:00.000000000Z"
+        ));
+        assert_eq!(shell.ok("read t"), read);
+    }
+    for name in ["a.xlsx", "a.csv.bz2", "a.tsv"] {
+        shell.run(&format!("read s --output {name}")).fails(&["cannot write"]);
+        assert!(!shell.path(name).exists());
+    }
+}

@@ -247,7 +247,7 @@ fn databento() {
             ("rtype", 1..2),
             ("publisher_id", 2..4),
             ("instrument_id", 4..8),
-            ("ts_event", 8..16),
+            ("ts_recv", 32..40),
             ("size", 24..28),
             ("flags", 30..31),
             ("depth", 31..32),
@@ -259,10 +259,10 @@ fn databento() {
             ("action", char::from(record[28]).into()),
             ("side", char::from(record[29]).into()),
             (
-                "ts_recv",
+                "ts_event",
                 format!(
                     "{:.9}",
-                    Timestamp::from_nanosecond(number(&record[32..40]).into()).unwrap()
+                    Timestamp::from_nanosecond(number(&record[8..16]).into()).unwrap()
                 ),
             ),
         ];
@@ -274,6 +274,6 @@ fn databento() {
             .collect()
     };
     check(file, "", Some("side"), records.chunks(48).map(trade).collect(), |row| {
-        (symbol.into(), Timestamp::from_nanosecond(take(row, "ts_event").parse().unwrap()).unwrap())
+        (symbol.into(), Timestamp::from_nanosecond(take(row, "ts_recv").parse().unwrap()).unwrap())
     });
 }

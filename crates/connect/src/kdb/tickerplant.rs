@@ -1,13 +1,11 @@
-//! A subscription to a tickerplant, whose updates become Arrow streams.
+//! A subscription to a tickerplant, whose updates become Arrow batches.
 
 use std::time::Duration;
 
 use arrow_array::RecordBatch;
-use arrow_ipc::writer::StreamWriter;
 use jiff::tz::TimeZone;
 use ticksnap::Field;
-use ticksnap_files::ReadOptions;
-use ticksnap_table::column_of;
+use ticksnap_table::{Spelling, column_of};
 
 use super::connection::{Connection, Kind, Server, frame};
 use super::decode::{Object, parse};
@@ -32,7 +30,7 @@ pub(crate) struct Tickerplant {
 }
 
 impl Tickerplant {
-    pub fn new(mut endpoint: Endpoint, options: &ReadOptions) -> Result<Self> {
+    pub fn new(mut endpoint: Endpoint, options: &Spelling) -> Result<Self> {
         let (server, symbols) = (Server::new(&mut endpoint)?, endpoint.take_list("symbols"));
         endpoint.refuse_rest()?;
         let request = frame(Kind::Sync, |out| {
@@ -85,10 +83,9 @@ impl Tickerplant {
         self.connection.is_some()
     }
 
-    /// Up to `limit` rows of the updates that come soon: how many, and an Arrow stream of them.
-    pub fn next(&mut self, limit: u64) -> Result<Option<(u64, Vec<u8>)>> {
+    /// Up to `limit` rows of the updates that come soon.
+    pub fn next(&mut self, limit: u64) -> Result<Option<RecordBatch>> {
         let Some(first) = self.update(PATIENCE)? else { return Ok(None) };
-        let arrow = ticksnap_table::Error::Arrow;
         let (schema, mut rows, mut batches) =
             (first.schema(), first.num_rows() as u64, vec![first]);
         while rows < limit.min(BATCH_ROWS)
@@ -101,13 +98,8 @@ impl Tickerplant {
             rows += batch.num_rows() as u64;
             batches.push(batch);
         }
-        let (rows, batch) = (
-            rows.min(limit),
-            arrow_select::concat::concat_batches(&schema, &batches).map_err(arrow)?,
-        );
-        let mut stream = StreamWriter::try_new(Vec::new(), &schema).map_err(arrow)?;
-        stream.write(&batch.slice(0, rows as usize)).map_err(arrow)?;
-        Ok(Some((rows, stream.into_inner().map_err(arrow)?)))
+        let batch = arrow_select::concat::concat_batches(&schema, &batches);
+        Ok(Some(batch.map_err(ticksnap_table::Error::Arrow)?.slice(0, rows.min(limit) as usize)))
     }
 
     fn update(&mut self, wait: Duration) -> Result<Option<RecordBatch>> {

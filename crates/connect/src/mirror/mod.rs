@@ -8,8 +8,7 @@ mod target;
 use std::time::Duration;
 
 use ticksnap::Place;
-use ticksnap_files::{InputFormat, LoadOptions};
-use ticksnap_table::Saved;
+use ticksnap_table::{Origin, Rows, SaveOptions, Saved};
 
 pub(crate) use target::Offsets;
 
@@ -27,20 +26,9 @@ const BURST: u64 = 4096;
 #[derive(Clone, Debug, Default)]
 pub struct MirrorOptions {
     /// The writer's options, and how to read ticks that something other than ticksnap sent.
-    pub load: LoadOptions,
+    pub save: SaveOptions,
     /// Ends after this many rows.
     pub count: Option<u64>,
-}
-
-/// What a mirror did.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Mirrored {
-    /// Rows that arrived.
-    pub read: u64,
-    /// Bad rows that were skipped.
-    pub skipped: u64,
-    /// What became of the rest. A tick that had been applied before counts as dropped.
-    pub saved: Saved,
 }
 
 pub(crate) trait Subscription {
@@ -57,14 +45,15 @@ pub(crate) trait Subscription {
 }
 
 /// Writes what arrives from `endpoint` to `place`, until `should_stop` or the count is reached.
-/// It carries on from where the last mirror of that place stopped, and applies no tick twice.
+/// It carries on from where the last mirror of that place stopped, and applies no tick twice: one
+/// that it has already counts as dropped.
 pub fn mirror(
     place: &Place,
     mut endpoint: Endpoint,
     options: &MirrorOptions,
     should_stop: impl FnMut() -> bool,
-) -> Result<Mirrored> {
-    let mut target = Target::open(place, &endpoint, &options.load)?;
+) -> Result<Saved> {
+    let mut target = Target::open(place, &endpoint, &options.save)?;
     let (limit, table) = (options.count.unwrap_or(u64::MAX), endpoint.take("table"));
     let outcome = match endpoint.service {
         Service::Console => Err(Error::invalid("address", "the console has nothing to read")),
@@ -75,8 +64,7 @@ pub fn mirror(
         Service::Nats => nats::Consumer::new(endpoint, table.as_deref(), target.offsets())
             .and_then(|consumer| from_broker(&mut target, consumer, table, limit, should_stop)),
     };
-    let closed = target.close(outcome.is_ok());
-    outcome.and(closed)
+    target.close(outcome)
 }
 
 fn from_broker(
@@ -125,13 +113,14 @@ fn from_tickerplant(
     mut should_stop: impl FnMut() -> bool,
 ) -> Result<()> {
     let address = endpoint.to_string();
-    let mut tickerplant = kdb::Tickerplant::new(endpoint, &target.options.read)?;
+    let mut tickerplant = kdb::Tickerplant::new(endpoint, &target.options.spelling)?;
     while target.counts.read < limit && !should_stop() {
         let first = target.counts.read;
-        if let Some((rows, arrow)) = tickerplant.next(limit - first)? {
-            target.counts.read += rows;
-            plain::store(target, &address, (InputFormat::Arrow, arrow), &|row| {
-                format!("{address}, row {}", first + row as u64 + 1)
+        if let Some(batch) = tickerplant.next(limit - first)? {
+            target.counts.read += batch.num_rows() as u64;
+            let origin = Origin::counting(format!("{address}, row"), first + 1);
+            plain::store(target, Rows::typed(&batch, origin)?, &|rows, row| {
+                rows.origin.place(row)
             })?;
         }
         target.tend(tickerplant.is_connected())?;

@@ -1,17 +1,16 @@
 //! Ticks that something other than ticksnap sent. They are read as a file would be.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use serde::de::IgnoredAny;
 use ticksnap::{Record, Row};
-use ticksnap_files::{Input, InputFormat, Source};
-use ticksnap_table::{Preparer, Saver};
+use ticksnap_table::{Arrival, Batch, Ingest, Origin, Rows, Stored, Survey};
 
 use super::Subscription;
 use super::target::Target;
+use crate::Result;
 use crate::message::Incoming;
 use crate::retry::Failure;
-use crate::{Error, Result};
 
 /// JSON messages, gathered as lines.
 #[derive(Default)]
@@ -52,12 +51,14 @@ impl Lines {
 
     pub fn store(&mut self, target: &mut Target, subscription: &dyn Subscription) -> Result<()> {
         let Self { text, places } = std::mem::take(self);
-        let place = |line: usize| subscription.place(places[line].0, places[line].1);
         if !places.is_empty() {
+            let place = |rows: &Rows, row| {
+                let (partition, offset) = places[rows.origin.number(row) as usize];
+                subscription.place(partition, offset)
+            };
             store(
                 target,
-                &format!("the messages from {}", place(0)),
-                (InputFormat::JsonLines, text),
+                ticksnap_files::json_lines(text, Origin::counting("message", 0))?,
                 &place,
             )?;
         }
@@ -66,75 +67,80 @@ impl Lines {
     }
 }
 
-/// Stores the rows of `content`. `place` names one, from zero.
+/// `place` names a row.
 pub(super) fn store(
     target: &mut Target,
-    name: &str,
-    (format, content): (InputFormat, Vec<u8>),
-    place: &dyn Fn(usize) -> String,
+    rows: Rows,
+    place: &dyn Fn(&Rows, usize) -> String,
 ) -> Result<()> {
-    let options = target.options;
-    let source = Source::Bytes { name: name.into(), content: content.into() };
-    let mut input = Input::open(
-        vec![source],
-        ticksnap_files::ReadOptions { format: Some(format), ..options.read.clone() },
-    )?;
-    if !input.has_rows() {
-        return Ok(());
-    }
-    let stored = target.writer.as_ref().map(|writer| writer.spec().clone());
-    let (plan, writer_options) =
-        input.plan_to_save(&options.save, stored.as_ref(), || ControlFlow::Continue(()))?;
-    match stored {
-        Some(stored) => writer_options
-            .must_agree_with(&stored)
-            .map_err(Error::from)
-            .and_then(|()| target.claim())?,
-        None => target.replace(writer_options)?,
-    }
-    let preparer = Preparer::new(
-        target.writer.as_ref().expect("it has been made"),
-        plan.roles.clone(),
-        options.save.merge,
-    );
-    let mut batches = Vec::new();
-    let _ = input.read(&plan, Ok, |batch| {
-        batches.extend(batch);
-        Ok(ControlFlow::Continue(()))
-    })?;
-    for mut batch in batches {
-        let mut prepared = preparer.prepare(&batch.rows)?;
-        batch.add_misfits(std::mem::take(&mut prepared.misfits));
-        for (rows, misfit) in batch.runs(prepared.rows()) {
-            store_rows(target, &prepared, rows)?;
-            if let Some(misfit) = misfit {
-                target.reject(place(batch.line(misfit.row) as usize - 1), misfit)?;
-            }
+    let rows = rows.refined(target.options)?;
+    target.counts.filtered += rows.filtered;
+    let mut ingest = match target.ingest.take() {
+        Some(ingest) => ingest,
+        None if rows.len() > rows.misfits.len() => begin(target, &rows)?,
+        None => {
+            let mut misfits = rows.misfits.iter();
+            return misfits
+                .try_for_each(|it| target.reject(place(&rows, it.row), &it.problem.cause));
         }
-    }
-    Ok(())
+    };
+    std::mem::swap(&mut ingest.bad_rows, &mut target.bad_rows);
+    let outcome = store_with(&mut ingest, target, rows, place);
+    std::mem::swap(&mut ingest.bad_rows, &mut target.bad_rows);
+    target.ingest = Some(ingest);
+    outcome
 }
 
-fn store_rows(
+/// Plans by the first rows, and makes the snapshot if there is none.
+fn begin(target: &mut Target, rows: &Rows) -> Result<Ingest> {
+    let stored = target.writer.as_ref().map(|writer| Stored::of(writer.place())).transpose()?;
+    let (survey, arrival) =
+        (Survey::of(rows, target.options)?, Arrival::Stream { has_ended: false });
+    let ingest = Ingest::new(survey, target.options, stored.flatten(), arrival)?;
+    if target.writer.is_none() {
+        target.replace(ingest.writer_options())?;
+    }
+    Ok(ingest)
+}
+
+fn store_with(
+    ingest: &mut Ingest,
     target: &mut Target,
-    prepared: &ticksnap_table::Prepared,
-    rows: std::ops::Range<usize>,
-) -> Result<(), Error> {
-    let mut saver = Saver::new(target.writer.as_mut().expect("it has been made"));
-    let (mut record, counts) = (Row::blank(saver.writer.schema()), &mut target.counts.saved);
+    rows: Rows,
+    place: &dyn Fn(&Rows, usize) -> String,
+) -> Result<()> {
+    let prepared = ingest.preparing()(rows)?;
+    let prepared = ingest.adapt(target.writer.as_mut().expect("it has been made"), prepared)?;
+    target.claim()?;
+    let store = |ingest: &mut Ingest, good| {
+        store_new(ingest, target, &prepared.batch, good).map(ControlFlow::Continue)
+    };
+    ingest.take(&prepared, &|row| place(&prepared.rows, row), store).map(drop)
+}
+
+/// Passes over the rows that were stored before a restart.
+fn store_new(
+    ingest: &mut Ingest,
+    target: &mut Target,
+    batch: &Batch,
+    rows: Range<usize>,
+) -> Result<()> {
+    let writer = target.writer.as_mut().expect("it has been made");
+    if !target.position.is_ahead() {
+        return Ok(ingest.store(writer, batch, rows)?);
+    }
+    let (mut record, size) = (Row::blank(writer.schema()), writer.schema().size());
     for row in rows {
-        let symbol = prepared.row_into(row, record.as_bytes_mut());
-        let progress = target.position.of(saver.writer.series_for(symbol, &record)?);
+        batch.encode(row, record.as_bytes_mut(), size);
+        let progress = target.position.of(writer.series_for(batch.symbol(row), &record)?);
         if progress.ahead == 0 {
-            saver.store(prepared, row..row + 1)?;
+            ingest.store(writer, batch, row..row + 1)?;
             continue;
         }
         let rehearsal = target.rehearsal.as_mut();
-        let was_stored = rehearsal.map_or(Ok(true), |it| it.admits(prepared, row, progress))?;
+        let was_stored = rehearsal.map_or(Ok(true), |it| it.admits(batch, row, progress))?;
         progress.ahead -= u64::from(was_stored);
-        counts.dropped += 1;
+        target.counts.dropped += 1;
     }
-    counts.stored += saver.saved().stored;
-    counts.dropped += saver.saved().dropped;
     Ok(())
 }

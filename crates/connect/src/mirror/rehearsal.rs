@@ -4,16 +4,16 @@
 //! is first stored out of sight, in a series that begins as the mirror's was at its last position.
 
 use ticksnap::{Options, Record, Row, Storage, Writer};
-use ticksnap_table::{Prepared, Saver};
+use ticksnap_table::{Batch, Saver};
 
 use super::target::Progress;
 use crate::Result;
 
-pub(super) struct Rehearsal(Writer);
+pub(super) struct Rehearsal(Writer, Saver);
 
 impl Rehearsal {
     /// `None` if the mirror has no dedup, and so stores every tick.
-    pub fn of(mirror: &Writer) -> Result<Option<Self>> {
+    pub fn of(mirror: &Writer, merge: bool) -> Result<Option<Self>> {
         if mirror.spec().dedup_field.is_empty() {
             return Ok(None);
         }
@@ -26,25 +26,24 @@ impl Rehearsal {
         };
         let name = format!("rehearsal {:x}", mirror.store().incarnation());
         let builder = Writer::builder(mirror.place().database(), &name);
-        Ok(Some(Self(builder.options(options.or_those_of(mirror.spec())).stage()?)))
+        Ok(Some(Self(
+            builder.options(options.or_those_of(mirror.spec())).stage()?,
+            Saver::new(merge),
+        )))
     }
 
     /// Whether dedup let this row through. If so, it becomes the newest tick of `progress`.
-    pub fn admits(
-        &mut self,
-        batch: &Prepared,
-        row: usize,
-        progress: &mut Progress,
-    ) -> Result<bool> {
+    pub fn admits(&mut self, batch: &Batch, row: usize, progress: &mut Progress) -> Result<bool> {
         let (mut record, writer) = (Row::blank(self.0.schema()), &mut self.0);
-        let series = writer.series_for(batch.row_into(row, record.as_bytes_mut()), &record)?;
+        batch.encode(row, record.as_bytes_mut(), writer.schema().size());
+        let series = writer.series_for(batch.symbol(row), &record)?;
         if let (None, Some((time, newest))) =
             (writer.latest_into(series, &mut record)?, &progress.newest)
         {
             writer.write_bytes_to(series, *time, newest)?;
         }
         let dropped = writer.dropped();
-        Saver::new(writer).store(batch, row..row + 1)?;
+        self.1.store(writer, batch, row..row + 1)?;
         progress.newest =
             writer.latest_into(series, &mut record)?.map(|time| (time, record.as_bytes().into()));
         Ok(writer.dropped() == dropped)

@@ -2,6 +2,7 @@
 //! twice is dropped, and series need no order among themselves.
 
 use ticksnap::{Options, Record, Row, Schema};
+use ticksnap_table::Problem;
 
 use super::target::{Source, Target};
 use crate::message::{Decoded, Incoming, Kind, Origin, decode};
@@ -64,11 +65,7 @@ impl Replica {
                 && write(target, &change, &sender.row, &mut self.has_reported_gap)?;
             if change.kind == Kind::Tick {
                 target.counts.read += 1;
-                *if is_new {
-                    &mut target.counts.saved.stored
-                } else {
-                    &mut target.counts.saved.dropped
-                } += 1;
+                *if is_new { &mut target.counts.stored } else { &mut target.counts.dropped } += 1;
             }
         }
         target.advance(message.partition, message.offset);
@@ -104,13 +101,13 @@ fn is_current(
             return Ok(false);
         }
         None if target.writer.as_ref().is_some_and(|writer| writer.store().series_count() > 0) => {
-            let reason =
-                format!("{} has ticks that are not from here; ask to replace it", target.place);
-            return Err(Error::invalid("snapshot", reason));
+            let problem =
+                Problem::new(format!("{} has ticks that are not from here", target.place));
+            return Err(Error::Local(problem.or_set("replace", "", "to discard them").into()));
         }
         _ => {}
     }
-    let asked = &target.options.save.writer;
+    let asked = &target.options.writer;
     let options = Options {
         schema: Some(schema.clone()),
         num_ticks: asked.num_ticks.or(Some(origin.num_ticks.into())),

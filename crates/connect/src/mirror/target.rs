@@ -9,9 +9,8 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use ticksnap::{Feed, Options, Place, Row, Writer};
-use ticksnap_files::{DESCRIBED_BAD_ROWS, LoadOptions};
+use ticksnap_table::{Action, BadRows, Ingest, Problem, SaveOptions, Saved, Stored};
 
-use super::Mirrored;
 use super::rehearsal::Rehearsal;
 use crate::{Endpoint, Error, Result};
 
@@ -29,6 +28,8 @@ pub(super) struct Position {
     pub source: Option<Source>,
     /// By the index of the series in the mirror.
     series: Vec<Progress>,
+    #[serde(skip)]
+    was_ahead: bool,
 }
 
 /// The incarnation that is being mirrored.
@@ -69,19 +70,24 @@ impl Progress {
 
 pub(super) struct Target<'a> {
     pub place: &'a Place,
-    pub options: &'a LoadOptions,
+    pub options: &'a SaveOptions,
     /// Until the first message, a new snapshot has no schema and so no writer.
     pub writer: Option<Writer>,
     pub position: Position,
     pub rehearsal: Option<Rehearsal>,
-    pub counts: Mirrored,
+    /// For plain ticks, once the first have come.
+    pub ingest: Option<Ingest>,
+    pub bad_rows: BadRows,
+    pub counts: Saved,
+    /// Whether what the user asked to replace is kept until the mirror ends cleanly.
+    keeps_replaced: bool,
     is_current: bool,
     /// Since when the position has not been saved, if it has moved.
     unsaved: Option<Instant>,
 }
 
 impl<'a> Target<'a> {
-    pub fn open(place: &'a Place, endpoint: &Endpoint, options: &'a LoadOptions) -> Result<Self> {
+    pub fn open(place: &'a Place, endpoint: &Endpoint, options: &'a SaveOptions) -> Result<Self> {
         let position = Position { name: endpoint.name.clone(), ..Position::default() };
         let mut target = Self {
             place,
@@ -89,15 +95,20 @@ impl<'a> Target<'a> {
             writer: None,
             position,
             rehearsal: None,
-            counts: Mirrored::default(),
+            ingest: None,
+            bad_rows: BadRows::new(options.skip_bad_rows),
+            counts: Saved::default(),
+            keeps_replaced: options.writer.starts_empty() && place.has_files()?,
             is_current: false,
             unsaved: None,
         };
         if place.has_writer()? {
             return Err(ticksnap::Error::WriterExists { snapshot: place.to_string() }.into());
         }
-        let asked = &options.save.writer;
-        if let Some(spec) = options.save.stored_spec(place)? {
+        let asked = &options.writer;
+        if !asked.starts_empty()
+            && let Some(Stored { spec, .. }) = Stored::of(place)?
+        {
             let as_stored =
                 Options { checkpoint_interval: asked.checkpoint_interval, ..Options::default() };
             let writer = target.builder(as_stored.or_those_of(&spec)).open()?;
@@ -144,16 +155,17 @@ impl<'a> Target<'a> {
             .iter_mut()
             .zip(numbers)
             .for_each(|(series, number)| series.ahead = number - series.number);
-        self.rehearsal = Rehearsal::of(writer)?;
+        self.position.was_ahead = self.position.series.iter().any(|series| series.ahead > 0);
+        self.rehearsal = Rehearsal::of(writer, self.options.merge)?;
         Ok(true)
     }
 
     /// Puts an empty snapshot in place of any other.
     pub fn replace(&mut self, options: Options) -> Result<()> {
         self.writer.take().map(Writer::close).transpose()?;
-        self.writer = Some(
-            self.builder(Options { remove_snapshot_upon_start: Some(true), ..options }).open()?,
-        );
+        let options = Options { remove_snapshot_upon_start: Some(true), ..options };
+        let writer = self.writer.insert(self.builder(options).stage()?);
+        if self.keeps_replaced { writer.publish_revertibly() } else { writer.publish() }?;
         self.position.series.clear();
         self.claim()
     }
@@ -186,20 +198,14 @@ impl<'a> Target<'a> {
 
     /// Fails, or counts a bad message if those are skipped.
     pub fn reject(&mut self, place: String, reason: impl ToString) -> Result<()> {
-        let error = Error::Malformed { place, reason: reason.to_string() };
-        if !self.options.skip_bad_rows {
-            return Err(error);
-        }
-        self.counts.skipped += 1;
-        if self.counts.skipped <= DESCRIBED_BAD_ROWS {
-            log::warn!("skipped {error}");
-        }
-        Ok(())
+        let problem = || Problem::new(format!("{place}: {}", reason.to_string()));
+        Ok(self.bad_rows.refuse(problem)?)
     }
 
     /// Keeps the status and the saved position up to date. Unless it `is_current`, there is a gap.
     pub fn tend(&mut self, is_current: bool) -> Result<()> {
         self.is_current = is_current;
+        self.bad_rows.notes.drain(..).for_each(|note| log::warn!("{note}"));
         let Some(writer) = self.writer.as_ref().filter(|writer| self.position.is_of(writer)) else {
             return Ok(());
         };
@@ -235,21 +241,44 @@ impl<'a> Target<'a> {
     }
 
     /// After a failure the last position stands, since a message may have been applied in part.
-    pub fn close(mut self, is_orderly: bool) -> Result<Mirrored> {
-        if is_orderly {
-            self.save()?;
+    pub fn close(mut self, outcome: Result<()>) -> Result<Saved> {
+        let outcome = outcome.and_then(|()| self.save());
+        let plain = self.ingest.map(|ingest| ingest.saved()).unwrap_or_default();
+        let mut saved = Saved {
+            skipped: self.bad_rows.skipped,
+            stored: self.counts.stored + plain.stored,
+            dropped: self.counts.dropped + plain.dropped,
+            ..self.counts
+        };
+        let Some(mut writer) = self.writer else { return outcome.map(|()| saved) };
+        saved.series = writer.store().series_count().into();
+        match outcome {
+            Ok(()) => writer.forget_replaced().and_then(|()| writer.close())?,
+            Err(cause) if self.keeps_replaced => {
+                let cause = match cause {
+                    Error::Local(cause) => cause,
+                    other => Problem::new(other.to_string()).into(),
+                };
+                let revert = Action::Revert(self.place.name().into());
+                let outcome =
+                    Problem::new(format!("{} rows were stored before this", saved.stored))
+                        .or(revert, "to bring back the snapshot that they replaced");
+                return Err(ticksnap_table::Error::Stopped { cause: cause.into(), outcome }.into());
+            }
+            Err(cause) => return Err(cause),
         }
-        if let Some(writer) = self.writer {
-            self.counts.saved.series = writer.store().series_count().into();
-            writer.close()?;
-        }
-        Ok(self.counts)
+        Ok(saved)
     }
 }
 
 impl Position {
     fn is_of(&self, writer: &Writer) -> bool {
         self.incarnation == writer.store().incarnation()
+    }
+
+    /// Whether the mirror began with changes that would come again.
+    pub fn is_ahead(&self) -> bool {
+        self.was_ahead
     }
 
     pub fn of(&mut self, series: ticksnap::SeriesId) -> &mut Progress {

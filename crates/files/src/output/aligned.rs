@@ -1,10 +1,8 @@
 //! A table for people. Rows can be added as they come, so columns only ever widen.
 
 use arrow_array::RecordBatch;
+use ticksnap_table::{Result, TextColumn, printable};
 use unicode_width::UnicodeWidthStr;
-
-use super::text::{TextColumn, printable};
-use crate::Result;
 
 #[derive(Default)]
 pub(super) struct Widths(Vec<usize>);

@@ -2,11 +2,8 @@
 
 use arrow_array::RecordBatch;
 use ticksnap::{SYMBOL_NAME, Value};
-
-use super::formula::needs_guard;
-use super::text::{TextColumn, printable};
-use crate::Result;
-use crate::text::could_be_mistaken;
+use ticksnap_table::formula::needs_guard;
+use ticksnap_table::{Result, TextColumn, could_be_mistaken, printable};
 
 pub(super) fn write(
     batch: &RecordBatch,

@@ -4,9 +4,7 @@ use std::io::Write;
 
 use arrow_array::RecordBatch;
 use ticksnap::Value;
-
-use super::text::{TextColumn, is_unprintable, write_list};
-use crate::Result;
+use ticksnap_table::{Result, TextColumn, is_unprintable, write_list};
 
 /// The rows of a batch, ready to be written as JSON. What JSON has no number for is a string:
 /// `"NaN"`, `"inf"` and `"-inf"`.

@@ -2,59 +2,27 @@
 
 mod aligned;
 mod csv;
-pub(crate) mod formula;
+mod format;
 mod json;
-mod text;
+mod sink;
 
 use std::io::{self, Write};
-use std::path::Path;
 
 use arrow_array::RecordBatch;
 use arrow_ipc::writer::FileWriter;
 use arrow_schema::{ArrowError, SchemaRef};
 use parquet::arrow::ArrowWriter;
-use parquet::basic::Compression;
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
+use ticksnap_table::{Error, Result};
 
+pub use format::OutputFormat;
 pub use json::JsonRows;
-pub use text::{TextColumn, printable};
-
-use crate::options::named;
-use crate::{Error, Result};
+pub use sink::Compression;
+use sink::Sink;
 
 /// Rows that a thread turns into text at a time.
 const PART: usize = 4096;
-
-/// A format that can be written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum OutputFormat {
-    /// Aligned columns, for people.
-    Table,
-    /// With a header.
-    Csv,
-    /// One JSON object on each line.
-    JsonLines,
-    /// Apache Parquet.
-    Parquet,
-    /// An Arrow IPC file.
-    Arrow,
-}
-
-named!(OutputFormat, "format", "table" => Table, "csv" => Csv, "jsonl" => JsonLines, "parquet" => Parquet, "arrow" => Arrow);
-
-impl OutputFormat {
-    /// The format that a file's name asks for, if any.
-    pub fn of_path(path: &Path) -> Option<Self> {
-        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
-            "ndjson" | "json" => Some(Self::JsonLines),
-            "feather" | "ipc" => Some(Self::Arrow),
-            extension => extension.parse().ok(),
-        }
-    }
-}
-
-type Sink = Box<dyn Write + Send>;
 
 enum State {
     Text(Sink),
@@ -75,11 +43,17 @@ pub struct Output {
 
 impl Output {
     /// For a terminal, control characters in the data are shown as escapes, and binary is refused.
-    pub fn new(format: OutputFormat, sink: Sink, is_terminal: bool) -> Result<Self> {
+    pub fn new(
+        format: OutputFormat,
+        compression: Option<Compression>,
+        sink: Box<dyn Write + Send>,
+        is_terminal: bool,
+    ) -> Result<Self> {
+        let sink = Sink::new(sink, compression).map_err(Error::Output)?;
         if is_terminal && matches!(format, OutputFormat::Parquet | OutputFormat::Arrow) {
             return Err(Error::invalid(
                 "format",
-                "Parquet and Arrow are not for a terminal; give --output FILE",
+                "Parquet and Arrow are not for a terminal; name a file for the output",
             ));
         }
         Ok(Self {
@@ -155,7 +129,7 @@ impl Output {
             return Ok(());
         };
         let properties = WriterProperties::builder()
-            .set_compression(Compression::SNAPPY)
+            .set_compression(parquet::basic::Compression::SNAPPY)
             .set_dictionary_enabled(false);
         // Dictionaries repay their cost for symbols and codes, but hardly for prices and times.
         let texts = schema.fields().iter().filter(|field| field.data_type().is_string());
@@ -175,13 +149,13 @@ impl Output {
 
     /// Writes whatever ends the file.
     pub fn finish(self) -> Result<()> {
-        let mut sink = match self.state {
+        let sink = match self.state {
             State::Text(sink) => sink,
             State::Parquet(writer) => writer.into_inner().map_err(from_parquet)?,
             State::Arrow(writer) => writer.into_inner().map_err(from_arrow)?,
             State::Finished => return Ok(()),
         };
-        sink.flush().map_err(Error::Output)
+        sink.finish().map_err(Error::Output)
     }
 }
 

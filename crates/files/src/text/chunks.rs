@@ -6,24 +6,28 @@ use std::time::{Duration, Instant};
 
 use memchr::{memchr, memchr_iter, memrchr};
 
+use ticksnap_table::{Error, Origin, Result};
+
 use super::limits;
+use super::scanner::closing_quote;
 use crate::source::Stream;
-use crate::table::Origin;
-use crate::{Error, Result};
 
 /// Larger chunks have more rows that later ones overwrite; smaller ones fit a core's own cache.
 const CHUNK: usize = 768 << 10;
 const PIPE_CAPACITY: usize = 64 << 10;
 /// How long a stream's first rows wait for more, since the types will be inferred from them.
 const FIRST_WAIT: Duration = Duration::from_millis(100);
+/// A stream that has had nothing for this long in all is a feed, which ends each line that it finishes.
+const FEED_WAIT: Duration = Duration::from_millis(90);
 
 pub(super) struct Chunk {
     /// Ends with `newline`, unless it is empty.
     pub text: Vec<u8>,
     pub newline: u8,
     pub lines: usize,
-    /// With no rows yet.
     pub origin: Origin,
+    /// Whether a feed ended in the middle of its last line.
+    pub is_torn: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -35,31 +39,41 @@ pub(super) enum Boundary {
     },
 }
 
+type Text = Box<dyn Read + Send>;
+
 pub(super) struct Chunks {
     file: Arc<str>,
-    reader: Box<dyn Read + Send>,
-    stream: Option<Stream>,
+    reader: Text,
+    stream: Option<Arc<Stream>>,
+    /// Whether the reader fails by itself if the text is cut short.
+    is_guarded: bool,
+    is_transformed: bool,
     buffer: Vec<u8>,
-    /// The number of the buffer's first line.
-    line: u64,
+    /// That of the buffer's first line.
+    origin: Origin,
     newline: u8,
     ended: bool,
+    is_torn: bool,
 }
 
 impl Chunks {
     pub fn new(
         file: Arc<str>,
-        reader: Box<dyn Read + Send>,
-        stream: Option<Stream>,
+        reader: Text,
+        stream: Option<Arc<Stream>>,
+        is_guarded: bool,
     ) -> Result<Self> {
         let mut chunks = Self {
+            origin: Origin::counting(format!("{file}, line"), 1),
             file,
             reader,
             stream,
+            is_guarded,
+            is_transformed: false,
             buffer: Vec::new(),
-            line: 1,
             newline: b'\n',
             ended: false,
+            is_torn: false,
         };
         chunks.fill(FIRST_WAIT)?;
         let content = chunks.buffer.trim_ascii_end();
@@ -67,8 +81,26 @@ impl Chunks {
             chunks.newline = b'\r';
             chunks.buffer.extend(chunks.ended.then_some(b'\r'));
         }
-        chunks.fill_a_line()?;
         Ok(chunks)
+    }
+
+    /// Puts all the text from here on through `transform`, each of whose lines is one `unit`.
+    pub fn read_through(&mut self, unit: &str, transform: impl FnOnce(Text) -> Text) {
+        let rest = std::mem::replace(&mut self.reader, Box::new(std::io::empty()));
+        let all = std::io::Cursor::new(std::mem::take(&mut self.buffer)).chain(rest);
+        self.reader = transform(Box::new(all));
+        self.origin = Origin::counting(format!("{}, {unit}", self.file), 1);
+        (self.newline, self.ended, self.is_torn) = (b'\n', false, false);
+        self.is_transformed = true;
+    }
+
+    pub fn is_transformed(&self) -> bool {
+        self.is_transformed
+    }
+
+    /// What has been read and not yet taken.
+    pub fn unread(&self) -> &[u8] {
+        &self.buffer
     }
 
     pub fn newline(&self) -> u8 {
@@ -81,20 +113,19 @@ impl Chunks {
     }
 
     pub fn skip_lines(&mut self, mut count: usize) -> Result<()> {
-        while count > 0 && !self.start().is_empty() {
+        while count > 0 && self.fill_a_line().map(|()| !self.start().is_empty())? {
             let (lines, end) = (1..)
                 .zip(memchr_iter(self.newline, &self.buffer).take(count))
                 .last()
                 .unwrap_or_default();
             count -= lines;
             self.skip_bytes(end + 1);
-            self.fill_a_line()?;
         }
         self.fill(Duration::ZERO)
     }
 
     pub fn skip_bytes(&mut self, len: usize) {
-        self.line += memchr_iter(self.newline, &self.buffer[..len]).count() as u64;
+        self.origin.first += memchr_iter(self.newline, &self.buffer[..len]).count() as u64;
         self.buffer.drain(..len);
     }
 
@@ -123,18 +154,14 @@ impl Chunks {
 
     fn take(&mut self, len: usize) -> Chunk {
         let rest = self.buffer.split_off(len);
-        let (text, first) = (std::mem::replace(&mut self.buffer, rest), self.line);
-        let lines = memchr_iter(self.newline, &text).count();
-        self.line += lines as u64;
-        Chunk {
-            text,
-            newline: self.newline,
-            lines,
-            origin: Origin { file: self.file.clone(), unit: "line", first, offsets: Vec::new() },
-        }
+        let text = std::mem::replace(&mut self.buffer, rest);
+        let (origin, lines) = (self.origin.clone(), memchr_iter(self.newline, &text).count());
+        self.origin.first += lines as u64;
+        let is_torn = self.is_torn && self.buffer.is_empty();
+        Chunk { text, newline: self.newline, lines, origin, is_torn }
     }
 
-    fn fill_a_line(&mut self) -> Result<()> {
+    pub fn fill_a_line(&mut self) -> Result<()> {
         while !self.ended && self.start().trim_ascii().is_empty() {
             self.read_more()?;
         }
@@ -147,9 +174,9 @@ impl Chunks {
         while !self.ended && self.buffer.len() < CHUNK {
             if let Some(stream) =
                 self.stream.as_ref().filter(|_| wait.is_zero() || !self.buffer.is_empty())
-                && !stream.has_more_within(
+                && !stream.has_more_within(Some(
                     wait.saturating_sub(start.get_or_insert_with(Instant::now).elapsed()),
-                )
+                ))
             {
                 break;
             }
@@ -166,7 +193,7 @@ impl Chunks {
         if len > limits::LINE {
             let reason = format!(
                 "line {} is longer than the limit of {} bytes; is a quote left open, or is this not text?",
-                self.line,
+                self.origin.first,
                 limits::LINE
             );
             return Err(Error::in_file(&self.file, reason));
@@ -182,6 +209,8 @@ impl Chunks {
             read => self.ended = read.map_err(|error| Error::in_file(&self.file, error))? == 0,
         }
         if self.ended && self.buffer.last().is_some_and(|&last| last != self.newline) {
+            let is_feed = self.stream.as_ref().is_some_and(|stream| stream.waited() >= FEED_WAIT);
+            self.is_torn = is_feed && !self.is_guarded;
             self.buffer.push(self.newline);
         }
         Ok(())
@@ -202,7 +231,7 @@ impl Chunks {
                 text[..quote].iter().rev().find(|&&byte| byte != b' ' || byte == delimiter);
             outside_from =
                 match before.is_none_or(|&byte| byte == delimiter || byte == self.newline) {
-                    true => match super::csv::closing_quote(text, quote) {
+                    true => match closing_quote(text, quote) {
                         Some(closing) => closing + 1,
                         None => return last_end,
                     },

@@ -2,16 +2,17 @@
 //!
 //! Values are only found here, not converted, so a number keeps every digit until its type is known.
 
+use arrow_buffer::Buffer;
+use arrow_schema::Field as ArrowField;
 use foldhash::HashMap;
 use memchr::memchr_iter;
-use ticksnap_table::Misfit;
+use ticksnap_table::{
+    Cell, Habits, Misfit, Origin, Problem, Result, Rows, Syntax, batch_of, not_utf8, quote,
+};
 use wide::u8x16;
 
-use super::cells::{NOT_UTF8, quote};
 use super::chunks::Chunk;
-use super::{Cell, Habits, limits};
-use crate::table::{Body, Table};
-use crate::{Error, Result};
+use super::limits;
 
 /// Cells in a chunk. Lines that each bring fields of their own would otherwise fill memory with gaps.
 const MOST_CELLS: usize = 1 << 23;
@@ -54,8 +55,7 @@ impl Columns {
             return Err(format!("it has more than the limit of {} fields", limits::COLUMNS));
         }
         self.names.push(
-            String::from_utf8(name.clone())
-                .map_err(|_| format!("the name {} {NOT_UTF8}", quote(&name)))?,
+            String::from_utf8(name.clone()).map_err(|_| not_utf8(&name).about("the name").cause)?,
         );
         self.cells.push(Vec::new());
         self.by_name.insert(name, self.names.len() - 1);
@@ -71,7 +71,7 @@ struct Parser<'a> {
     row: usize,
     columns: Columns,
     prefix: Vec<u8>,
-    /// The content of strings with escapes. Their places count on from the end of `chunk`.
+    /// The content of strings with escapes, each after a quote. Their places count on from the end of `chunk`.
     unescaped: Vec<u8>,
     chunk: &'a [u8],
     line_start: usize,
@@ -128,7 +128,7 @@ impl Parser<'_> {
                 Err(self.expected("the end of the line"))
             }
         });
-        self.ending = Cell::new(self.value_end, self.text.len(), false);
+        self.ending = Cell::new(self.value_end, self.text.len());
         if outcome.is_err() {
             self.shape.clear();
         }
@@ -184,7 +184,7 @@ impl Parser<'_> {
                 self.object(depth + 1)?;
                 self.prefix.truncate(outer);
             } else {
-                let lead = Cell::new(self.value_end, self.at, false);
+                let lead = Cell::new(self.value_end, self.at);
                 let value = self.value(depth + 1)?;
                 let column = self.store(key, value)?;
                 self.shape.push((lead, column));
@@ -252,7 +252,7 @@ impl Parser<'_> {
                 }
             }
         }
-        Ok(Cell::new(start, self.at, false))
+        Ok(Cell::new(start, self.at))
     }
 
     /// Checks an array, or an object within one.
@@ -294,7 +294,7 @@ impl Parser<'_> {
             return self.escaped_string(start - 1);
         }
         self.at += 1;
-        Ok(Cell::new(start, self.at - 1, true))
+        Ok(Cell::new(start, self.at - 1))
     }
 
     #[cold]
@@ -305,9 +305,10 @@ impl Parser<'_> {
             return Err(self.expected("a string that is closed, with valid escapes and UTF-8,"));
         };
         self.at = opening + strings.byte_offset();
+        self.unescaped.push(b'"');
         let start = self.chunk.len() + self.unescaped.len();
         self.unescaped.extend_from_slice(string.as_bytes());
-        Ok(Cell::new(start, start + string.len(), true))
+        Ok(Cell::new(start, start + string.len()))
     }
 }
 
@@ -356,43 +357,89 @@ pub(super) fn first_object(text: &[u8], newline: u8) -> Option<usize> {
     None
 }
 
-pub(super) fn split(chunk: Chunk, is_own_output: bool) -> Result<Table> {
-    let Chunk { mut text, newline, mut origin, .. } = chunk;
+pub(super) fn split(chunk: Chunk, is_own_output: bool) -> Result<Rows> {
+    let Chunk { mut text, newline, origin, .. } = chunk;
     let mut parser = Parser { chunk: &text, ..Parser::default() };
-    let (mut misfits, mut start) = (Vec::new(), 0);
+    let (mut misfits, mut offsets, mut start) = (Vec::new(), Vec::new(), 0);
     for (line, end) in (0..).zip(memchr_iter(newline, &text)) {
-        (parser.text, parser.at, parser.line_start, parser.row) =
-            (&text[..end], start, start, origin.offsets.len());
+        (parser.text, parser.row) = (&text[..end], offsets.len());
+        (parser.at, parser.line_start) = (start, start);
         let content = &text[std::mem::replace(&mut start, end + 1)..end];
         if content.trim_ascii_start().is_empty() {
             continue;
         }
         if let Err(fault) = parser.line() {
             parser.columns.cells.iter_mut().for_each(|cells| cells.truncate(parser.row));
-            misfits.push(Misfit {
-                row: parser.row,
-                column: None,
-                reason: format!("{fault}: {}", quote(content)),
-                is_of_type: false,
-            });
+            let problem = Problem::new(format!("{fault}: {}", quote(content)));
+            misfits.push(Misfit::of_row(parser.row, problem));
         }
-        origin.offsets.push(line);
-        if parser.columns.names.len() * origin.offsets.len() > MOST_CELLS {
-            return Err(Error::Row {
-                place: origin.place(parser.row),
-                reason: "the lines up to here have too few fields in common to be one table".into(),
-            });
+        offsets.push(line);
+        if parser.columns.names.len() * offsets.len() > MOST_CELLS {
+            let place = origin.place(line as usize);
+            let cause = "the lines up to here have too few fields in common to be one table";
+            return Err(Problem::new(format!("{place}, {cause}")).into());
         }
     }
-    let Parser { columns: Columns { names, cells: mut columns, .. }, unescaped, .. } = parser;
-    columns.iter_mut().for_each(|cells| cells.resize(origin.offsets.len(), Cell::EMPTY));
+    let Parser { columns: Columns { names, cells, .. }, unescaped, .. } = parser;
     text.extend(unescaped);
-    let habits = Habits {
-        delimiter: b',',
-        is_sparse: true,
-        exact_quotes: true,
-        is_own_output,
-        ..Habits::default()
+    let text = Buffer::from_vec(text);
+    let column = |(name, mut cells): (String, Vec<Cell>)| {
+        cells.resize(offsets.len(), Cell::EMPTY);
+        let column = Cell::column(&text, &cells)?;
+        Ok((ArrowField::new(name, column.data_type().clone(), true), column))
     };
-    Ok(Table { names, body: Body::Text { text, columns, habits }, origin, misfits, filtered: 0 })
+    let columns = names.into_iter().zip(cells).map(column).collect::<Result<Vec<_>>>()?;
+    Ok(Rows {
+        batch: batch_of(columns, offsets.len())?,
+        origin: Origin { offsets: Some(offsets), ..origin },
+        habits: Habits { syntax: Syntax::Json, is_own_output, ..Habits::default() },
+        misfits,
+        filtered: 0,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow_array::cast::AsArray;
+    use arrow_array::types::UInt8Type;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use serde_json::{Map, Value};
+
+    use super::*;
+
+    fn value() -> impl Strategy<Value = Value> {
+        prop_oneof![
+            any::<i64>().prop_map(Value::from),
+            any::<bool>().prop_map(Value::from),
+            (-1e9..1e9).prop_map(Value::from),
+            "[a\"\\\\{},:\n é]{1,20}".prop_map(Value::from),
+            prop::collection::vec("[a\\]\"]{0,3}", 0..3).prop_map(Value::from),
+            Just(Value::Null),
+        ]
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn what_serde_writes_is_read_back(objects in prop::collection::vec(prop::collection::btree_map("[ab\"]", value(), 0..4), 1..9)) {
+            let lines = objects.iter().map(|object| format!("{}\n", Value::from(Map::from_iter(object.clone()))));
+            let text = lines.collect::<String>().into_bytes();
+            let rows = split(Chunk { text, newline: b'\n', lines: 0, origin: Origin::counting("line", 1), is_torn: false }, false).unwrap();
+            prop_assert_eq!((rows.len(), &rows.misfits), (objects.len(), &Vec::new()));
+            for (row, object) in objects.iter().enumerate() {
+                prop_assert!(object.keys().all(|name| rows.batch.column_by_name(name).is_some()));
+                for (field, column) in rows.batch.schema_ref().fields().iter().zip(rows.batch.columns()) {
+                    let expected = match object.get(field.name()) {
+                        None | Some(Value::Null) => String::new(),
+                        Some(Value::String(text)) => text.clone(),
+                        Some(other) => other.to_string(),
+                    };
+                    let cell = column.as_list_view::<i32>().value(row);
+                    prop_assert_eq!(&cell.as_primitive::<UInt8Type>().values()[..], expected.as_bytes());
+                }
+            }
+        }
+    }
 }

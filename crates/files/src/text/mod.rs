@@ -1,84 +1,61 @@
-//! CSV and JSON Lines. Both are split into the same cells, which are then typed in the same way.
+//! CSV and JSON. Both are only split into cells here, which get their types later and in one way.
 
-mod cells;
 mod chunks;
-mod column;
 mod csv;
 mod dialect;
-mod evidence;
 mod json;
-mod number;
-mod time;
+pub mod limits;
+mod objects;
+mod scanner;
 
-use std::io::Read;
 use std::sync::Arc;
 
-pub(crate) use cells::{Cell, Cells, Habits};
-pub use column::parse_value;
-pub(crate) use column::{Style, read_column, read_times};
-pub(crate) use evidence::{Conventions, Evidence, could_be_mistaken};
-pub(crate) use time::Clockwork;
+use ticksnap_table::{Error, Origin, Problem, Result, Rows};
 
-use crate::dbn::DbnAsCsv;
+use crate::options::{InputFormat, ReadOptions};
+use crate::pipeline::{Tasks, lazily};
 use crate::source::Opened;
-use crate::table::{Task, Tasks};
-use crate::{Error, InputFormat, ReadOptions, Result};
-use chunks::{Boundary, Chunks};
-
-/// What a text file may not exceed.
-pub mod limits {
-    /// Bytes in a line, or in a row whose quotes span several.
-    pub const LINE: usize = 16 << 20;
-    /// Columns, or distinct fields of JSON.
-    pub const COLUMNS: usize = 4096;
-    /// Levels of JSON objects and arrays.
-    pub const NESTING: usize = 64;
-}
+use chunks::{Boundary, Chunk, Chunks};
 
 /// One task for each chunk of whole rows.
 pub(crate) fn tasks(opened: Opened, options: &ReadOptions) -> Result<Tasks> {
-    let Opened { name, format, bytes, stream, .. } = opened;
-    let text: Box<dyn Read + Send> = match format {
-        InputFormat::Dbn => Box::new(
-            DbnAsCsv::new(bytes, stream.is_some()).map_err(|error| Error::in_file(&name, error))?,
-        ),
-        _ => {
-            let mut decoding = encoding_rs_io::DecodeReaderBytesBuilder::new();
-            let encoding = options.encoding.filter(|&encoding| encoding != encoding_rs::UTF_8);
-            Box::new(
-                decoding
-                    .encoding(encoding)
-                    .utf8_passthru(true)
-                    .strip_bom(true)
-                    .bom_override(true)
-                    .build(bytes),
-            )
-        }
-    };
-    let mut chunks = Chunks::new(name.clone(), text, stream)?;
+    let Opened { name, format, bytes, stream, is_wrapped, .. } = opened;
+    let text = encoding_rs_io::DecodeReaderBytesBuilder::new()
+        .encoding(options.encoding.filter(|&encoding| encoding != encoding_rs::UTF_8))
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .bom_override(true)
+        .build(bytes);
+    let mut chunks = Chunks::new(name.clone(), Box::new(text), stream, is_wrapped)?;
     chunks.skip_lines(options.skip_lines)?;
-    let first_object = json::first_object(chunks.start(), chunks.newline())
-        .filter(|_| options.format.is_none() && options.columns.is_none());
-    if format == InputFormat::JsonLines || first_object.is_some() {
+    let may_be_json =
+        format == InputFormat::JsonLines || options.format.is_none() && options.columns.is_none();
+    if may_be_json && objects::are_not_on_lines(chunks.unread()) {
+        chunks.read_through("object", |text| Box::new(objects::OnLines::new(text)));
+    }
+    chunks.fill_a_line()?;
+    let first_object = json::first_object(chunks.start(), chunks.newline()).filter(|_| may_be_json);
+    if format == InputFormat::JsonLines || first_object.is_some() || chunks.is_transformed() {
         chunks.skip_bytes(first_object.unwrap_or(0));
-        let own = chunks.start().starts_with(b"{\"SYMBOL_NAME\":");
+        let is_own = chunks.start().starts_with(b"{\"SYMBOL_NAME\":");
         let chunks = chunks.split_at(Boundary::Line);
         return Ok(Box::new(
-            chunks.map(move |chunk| chunk.map(|chunk| lazily(move || json::split(chunk, own)))),
+            chunks.map(move |chunk| chunk.map(|chunk| lazily(move || json::split(chunk, is_own)))),
         ));
     }
-    let mut dialect = dialect::detect(chunks.start(), chunks.newline(), options)
-        .map_err(|reason| Error::in_file(&name, reason))?;
+    let dialect = dialect::detect(chunks.start(), chunks.newline(), options);
+    let dialect =
+        dialect.map_err(|problem: Problem| Error::from(problem.about(format!("{name}:"))))?;
     chunks.skip_bytes(dialect.body_start);
-    dialect.habits.is_dbn = format == InputFormat::Dbn;
-    let (chunks, dialect) =
-        (chunks.split_at(Boundary::Row { delimiter: dialect.habits.delimiter }), Arc::new(dialect));
+    let chunks = chunks.split_at(Boundary::Row { delimiter: dialect.delimiter });
+    let dialect = Arc::new(dialect);
     Ok(Box::new(chunks.map(move |chunk| {
         let dialect = dialect.clone();
-        chunk.map(|chunk| lazily(move || Ok(csv::split(chunk, &dialect))))
+        chunk.map(|chunk| lazily(move || csv::split(chunk, &dialect)))
     })))
 }
 
-fn lazily(split: impl FnOnce() -> Result<crate::table::Table> + Send + 'static) -> Task {
-    Box::new(std::iter::once_with(split))
+/// Splits JSON objects that have come some other way, each on a line that has its end.
+pub fn json_lines(text: Vec<u8>, origin: Origin) -> Result<Rows> {
+    json::split(Chunk { text, newline: b'\n', lines: 0, origin, is_torn: false }, false)
 }

@@ -7,7 +7,7 @@ mod pod;
 mod record;
 mod value;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -118,6 +118,14 @@ impl Schema {
     /// The field with this name.
     pub fn field(&self, name: &str) -> Result<&Field> {
         Ok(&self.fields()[self.index_of(name)?])
+    }
+
+    /// Whether it has the same names and types as `other`, in whatever order.
+    pub fn has_fields_of(&self, other: &Self) -> bool {
+        fn by_name(schema: &Schema) -> BTreeMap<&str, (FieldType, bool)> {
+            schema.fields().iter().map(|field| (&*field.name, (field.ty, field.nullable))).collect()
+        }
+        by_name(self) == by_name(other)
     }
 
     /// Fails, listing the fields that differ, unless records of this schema are those of `stored`.

@@ -48,6 +48,18 @@ pub enum Kind {
     Frozen = 3,
 }
 
+impl Kind {
+    /// What `file` says that it is, if it is a snapshot's.
+    pub fn of(file: &File) -> Option<Self> {
+        let mut words = [0u64; header::KIND + 1];
+        file.read_exact_at(bytemuck::bytes_of_mut(&mut words), 0).ok()?;
+        let mut kinds = [Self::Live, Self::Checkpoint, Self::Frozen].into_iter();
+        kinds.find(|&kind| {
+            words[header::MAGIC] == layout::MAGIC && words[header::KIND] == kind as u64
+        })
+    }
+}
+
 /// What the first words of a live file say about the boot that wrote it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Boot {

@@ -90,7 +90,7 @@ fn a_forgotten_option_is_an_error_rather_than_a_guess() {
     );
     assert_fails(
         attempt(batch([("sym", texts(&["A"])), ("time", integers(&[5]))])),
-        "5 is not a time",
+        "a number whose unit is unclear",
     );
 }
 

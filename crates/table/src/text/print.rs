@@ -3,13 +3,15 @@
 use std::borrow::Cow;
 use std::io::Write;
 
-use arrow_array::{Array, ArrayRef, RecordBatch};
+use arrow_array::{Array, ArrayRef, RecordBatch, StringArray};
+use arrow_buffer::{NullBufferBuilder, OffsetBuffer};
 use arrow_schema::DataType;
 use jiff::fmt::temporal::DateTimePrinter;
 use ticksnap::Value;
-use ticksnap_table::Values;
 
-use crate::Result;
+use super::moment::EPOCH;
+use crate::values::Values;
+use crate::{Error, Result};
 
 /// `text` with each character that could command a terminal, or reorder its line, as an escape.
 pub fn printable(text: &str) -> Cow<'_, str> {
@@ -27,7 +29,8 @@ pub fn printable(text: &str) -> Cow<'_, str> {
         .collect()
 }
 
-pub(super) fn is_unprintable(character: char) -> bool {
+/// Whether a character could command a terminal, or reorder its line.
+pub fn is_unprintable(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
@@ -80,9 +83,23 @@ impl TextColumn {
         printable(&String::from_utf8_lossy(&text)).into_owned()
     }
 
+    /// Its first `rows` as strings.
+    pub(crate) fn to_strings(&self, rows: usize) -> Result<StringArray> {
+        let (mut text, mut ends) = (Vec::new(), vec![0]);
+        let mut nulls = NullBufferBuilder::new(rows);
+        for row in 0..rows {
+            let value = self.get(row);
+            nulls.append(!matches!(value, Value::Null));
+            self.write(&value, &mut text);
+            let end = text.len().try_into();
+            ends.push(end.map_err(|_| Error::invalid("column", "it has over 2 GiB of text"))?);
+        }
+        Ok(StringArray::try_new(OffsetBuffer::new(ends.into()), text.into(), nulls.finish())?)
+    }
+
     /// Adds one of its values to `text`, with no quotes and no escapes. A null adds nothing.
     #[inline]
-    pub(super) fn write(&self, value: &Value, text: &mut Vec<u8>) {
+    pub fn write(&self, value: &Value, text: &mut Vec<u8>) {
         static TIMES: DateTimePrinter = DateTimePrinter::new().precision(Some(9));
         // Writing to a vector cannot fail.
         match *value {
@@ -104,29 +121,29 @@ impl TextColumn {
                 _ = jiff::Timestamp::from_nanosecond(time.into())
                     .and_then(|time| TIMES.print_timestamp(&time, &mut *text))
             }
-            Value::Date(days) => match jiff::Timestamp::from_second(i64::from(days) * 86_400) {
-                Ok(midnight) => {
-                    _ = TIMES
-                        .print_date(&jiff::tz::Offset::UTC.to_datetime(midnight).date(), &mut *text)
+            Value::Date(days) => {
+                match EPOCH.checked_add(jiff::SignedDuration::from_hours(i64::from(days) * 24)) {
+                    Ok(date) => _ = TIMES.print_date(&date, &mut *text),
+                    Err(_) => _ = write!(text, "{days} days"),
                 }
-                Err(_) => _ = write!(text, "{days} days"),
-            },
+            }
             Value::Decimal(fixed) => _ = write!(text, "{fixed}"),
             Value::Str(ref string) => text.extend_from_slice(string.as_bytes()),
             Value::Bytes(ref bytes) => {
                 text.extend_from_slice(b"0x");
                 bytes.iter().for_each(|byte| _ = write!(text, "{byte:02x}"));
             }
-            Value::Array(ref items) => write_list(items, text, |item, text| self.write(item, text)),
+            Value::Array(ref items) => write_list(items, text, |item, text| match item {
+                Value::Null => text.extend_from_slice(b"null"),
+                Value::Str(string) => _ = serde_json::to_writer(text, string),
+                _ => self.write(item, text),
+            }),
         }
     }
 }
 
-pub(super) fn write_list(
-    items: &[Value],
-    text: &mut Vec<u8>,
-    write: impl Fn(&Value, &mut Vec<u8>),
-) {
+/// Adds `items` in square brackets, with commas between them.
+pub fn write_list(items: &[Value], text: &mut Vec<u8>, write: impl Fn(&Value, &mut Vec<u8>)) {
     text.push(b'[');
     for (index, item) in items.iter().enumerate() {
         text.extend((index > 0).then_some(b','));

@@ -1,6 +1,5 @@
 //! Parquet files of several row groups, whose overwritten rows a load does not decode.
 
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -9,17 +8,9 @@ use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 use ticksnap::{Database, Place, Reader, Row, Storage};
-use ticksnap_files::{LoadOptions, Observer, Progress, Source, load};
+use ticksnap_files::{LoadOptions, Source, load};
 
-struct Quiet;
-
-impl Observer for Quiet {
-    fn progress(&mut self, _: Progress) -> ControlFlow<()> {
-        ControlFlow::Continue(())
-    }
-
-    fn note(&mut self, _: &str) {}
-}
+use crate::Quiet;
 
 const ROWS: i64 = 3000;
 
@@ -71,7 +62,7 @@ fn load_and_read(
         &options,
         &mut Quiet,
     )?;
-    assert_eq!([loaded.read, loaded.saved.stored], [ROWS as u64; 2]);
+    assert_eq!([loaded.read, loaded.stored], [ROWS as u64; 2]);
     let cut = Reader::<Row>::open(&database, "s")?.cut()?;
     assert!(
         cut.iter()

@@ -4,7 +4,7 @@
 //! which reading takes off again. `=USD` and `@O I` can do neither, so they stay as they are.
 
 /// Whether text needs the apostrophe.
-pub(crate) fn needs_guard(text: &[u8]) -> bool {
+pub fn needs_guard(text: &[u8]) -> bool {
     // Apostrophes are passed over too, so that text which already has some can be told apart.
     let start = text
         .iter()
@@ -22,6 +22,6 @@ pub(crate) fn needs_guard(text: &[u8]) -> bool {
 
 /// Text as it was before it was guarded.
 #[inline]
-pub(crate) fn restore(text: &[u8]) -> &[u8] {
+pub fn restore(text: &[u8]) -> &[u8] {
     text.strip_prefix(b"'").filter(|rest| needs_guard(rest)).unwrap_or(text)
 }

@@ -1,19 +1,37 @@
 //! Numbers in text.
 
-use crate::DecimalMark;
+use super::spelling::DecimalMark;
+
+pub(crate) const CURRENCIES: [char; 5] = ['$', '€', '£', '¥', '₹'];
 
 /// How a column writes its numbers.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Notation {
     pub mark: DecimalMark,
-    /// Whether thousands may be separated.
+    /// Whether the other mark may separate thousands.
     pub grouped: bool,
-    /// Whether `007` is a number, which it is only where the user says so.
-    pub leading_zeros: bool,
+    /// Whether an apostrophe may. In the price of a bond it comes before the 32nds.
+    pub apostrophes: bool,
+    /// Whether `007` and `12E3` are numbers, which could as well be codes.
+    pub takes_codes: bool,
+    /// The one sign that an amount may have, if that is known.
+    pub currency: Option<char>,
 }
 
 impl Notation {
-    pub const PLAIN: Self = Self { mark: DecimalMark::Point, grouped: false, leading_zeros: false };
+    /// As programs write them.
+    pub const PLAIN: Self = Self {
+        mark: DecimalMark::Point,
+        grouped: false,
+        apostrophes: false,
+        takes_codes: true,
+        currency: None,
+    };
+
+    /// Whatever could be a number with this mark.
+    pub const fn any(mark: DecimalMark) -> Self {
+        Self { mark, grouped: true, apostrophes: true, ..Self::PLAIN }
+    }
 
     #[inline(always)]
     fn mark_byte(self) -> u8 {
@@ -73,57 +91,91 @@ impl Notation {
 
     /// Any number in this notation, as Rust would write it: no separators, and a point.
     pub fn normalise<'a>(self, content: &[u8], buffer: &'a mut String) -> Option<&'a str> {
-        let text = str::from_utf8(content).ok()?;
-        // An accountant's (1.50) or 1.50-. Without a fraction, those could as well be codes.
-        let marked = text
-            .strip_prefix('(')
-            .and_then(|rest| rest.strip_suffix(')'))
-            .or(text.strip_suffix('-'))
-            .filter(|_| text.contains(['.', ',']));
-        let unsigned = marked.or(text.strip_prefix(['-', '−', '+'])).unwrap_or(text);
+        let (is_negative, unsigned) = self.without_signs(str::from_utf8(content).ok()?);
         buffer.clear();
-        buffer.extend((marked.is_some() || text.starts_with(['-', '−'])).then_some('-'));
-        if ["nan", "inf", "infinity"].iter().any(|word| word.eq_ignore_ascii_case(unsigned)) {
+        buffer.extend(is_negative.then_some('-'));
+        if is_special_float(unsigned.as_bytes()) {
             buffer.push_str(unsigned);
             return Some(buffer);
         }
         let (mantissa, exponent) =
             unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
-        let (whole, fraction) = mantissa
-            .split_once(char::from(self.mark_byte()))
-            .map_or((mantissa, None), |(whole, fraction)| (whole, Some(fraction)));
-        let are_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
-        let separators = [
-            if self.mark == DecimalMark::Point { ',' } else { '.' },
-            ' ',
-            '\'',
-            '’',
-            '\u{a0}',
-            '\u{202f}',
-        ];
-        let separator =
-            whole.chars().find(|character| self.grouped && separators.contains(character));
-        let mut groups = whole.split(|character| Some(character) == separator);
-        let first = groups.next()?;
-        let valid = are_digits(first)
-            && (separator.is_none() || ((1..=3).contains(&first.len()) && !first.starts_with('0')))
-            && (self.leading_zeros || first.len() < 2 || !first.starts_with('0'))
-            && groups.all(|group| group.len() == 3 && are_digits(group))
+        let (whole, fraction) = match mantissa.split_once(char::from(self.mark_byte())) {
+            Some((whole, fraction)) => (whole, Some(fraction)),
+            None => (mantissa, None),
+        };
+        let is_valid = self.is_whole_part(whole)
             && fraction.is_none_or(are_digits)
             && whole.len() + fraction.map_or(0, str::len) > 0
-            && (exponent.is_empty() || exponent[1..].parse::<i16>().is_ok());
-        if !valid {
+            && (exponent.is_empty() || exponent[1..].parse::<i16>().is_ok())
+            && (self.takes_codes || !could_be_code(unsigned.as_bytes()));
+        if !is_valid {
             return None;
         }
         buffer.extend(whole.chars().filter(char::is_ascii_digit));
         buffer.extend(fraction.into_iter().flat_map(|fraction| [".", fraction]).chain([exponent]));
         Some(buffer)
     }
+
+    /// Whether a number is negative, and its text without that sign or the currency's.
+    fn without_signs(self, text: &str) -> (bool, &str) {
+        let is_currency = |sign: char| match self.currency {
+            Some(currency) => sign == currency,
+            None => CURRENCIES.contains(&sign),
+        };
+        let bare = |text| {
+            let bare = str::strip_prefix(text, is_currency).or(text.strip_suffix(is_currency));
+            bare.map_or(text, str::trim)
+        };
+        let text = bare(text);
+        // An accountant's (1.50) or 1.50-. Without a fraction, those could as well be codes.
+        let bracketed = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+        let marked = bracketed.or(text.strip_suffix('-')).filter(|_| text.contains(['.', ',']));
+        match marked.or(text.strip_prefix(['-', '−'])) {
+            Some(negative) => (true, bare(negative)),
+            None => (false, bare(text.strip_prefix('+').unwrap_or(text))),
+        }
+    }
+
+    fn is_whole_part(self, whole: &str) -> bool {
+        let Some(separator) = whole.chars().find(|character| !character.is_ascii_digit()) else {
+            return true;
+        };
+        let may_separate = match separator {
+            '.' | ',' | ' ' | '\u{a0}' | '\u{202f}' => self.grouped,
+            '\'' | '’' => self.apostrophes,
+            _ => false,
+        };
+        let mut groups = whole.split(separator);
+        let is_first = |first: &str| (1..=3).contains(&first.len()) && !first.starts_with('0');
+        may_separate
+            && groups.next().is_some_and(is_first)
+            && groups.all(|group| group.len() == 3 && are_digits(group))
+    }
+}
+
+fn are_digits(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// NaN or an infinity, without a sign.
+pub(crate) fn is_special_float(content: &[u8]) -> bool {
+    ["nan", "inf", "infinity"].iter().any(|word| word.as_bytes().eq_ignore_ascii_case(content))
+}
+
+/// Digits after a zero, or around an `E`: a number, or else an id such as a CUSIP.
+pub(crate) fn could_be_code(content: &[u8]) -> bool {
+    let mut others = content.iter().filter(|byte| !byte.is_ascii_digit());
+    match (others.next(), others.next()) {
+        (None, _) => matches!(content, [b'0', _, ..]),
+        (Some(b'e' | b'E'), None) => true,
+        _ => false,
+    }
 }
 
 /// The number whose decimal digits are the bytes of `digits`, the first in the lowest.
 #[inline(always)]
-pub(super) fn eight_digits(digits: u64) -> u64 {
+pub(crate) fn eight_digits(digits: u64) -> u64 {
     let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
     (fours.wrapping_mul(10_000) + (fours >> 32)) & 0xffff_ffff
@@ -131,7 +183,7 @@ pub(super) fn eight_digits(digits: u64) -> u64 {
 
 /// Both terms are exact in a float, so their quotient is correctly rounded.
 #[inline(always)]
-pub(super) fn quick_float((units, scale): (i64, Option<usize>)) -> f64 {
+pub(crate) fn quick_float((units, scale): (i64, Option<usize>)) -> f64 {
     const POWERS: [f64; 16] =
         [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
     units as f64 / POWERS[scale.unwrap_or(0) % 16]
@@ -139,7 +191,7 @@ pub(super) fn quick_float((units, scale): (i64, Option<usize>)) -> f64 {
 
 /// The float for a normalised number, if it loses no digit: printed shortest, or to as many digits
 /// as the text has, it gives the text back. An integer must be exact.
-pub(super) fn exact_float(text: &str) -> Option<f64> {
+pub(crate) fn exact_float(text: &str) -> Option<f64> {
     let float: f64 = text.parse().ok()?;
     if !text.bytes().any(|byte| byte.is_ascii_digit()) {
         return Some(float);
@@ -156,7 +208,9 @@ pub(super) fn exact_float(text: &str) -> Option<f64> {
     let exact = match float {
         _ if !float.is_finite() || (float == 0.0) != (count == 0) => false,
         _ if count == 0 || (count <= 15 && float.is_normal()) => true,
-        _ if !text.contains(['.', 'e', 'E']) => format!("{float:.0}") == text,
+        _ if !text.contains(['.', 'e', 'E']) => {
+            significant(&format!("{float:.0}")).eq(significant(text))
+        }
         _ => {
             significant(zmij::Buffer::new().format(float)).eq(significant(text))
                 || (count < 800
