@@ -12,7 +12,9 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import databento_dbn as dbn
 import duckdb
+import numpy as np
 import polars as pl
 from report import Peer, compare, wanted
 from workload import quotes, scratch
@@ -72,6 +74,38 @@ def loads(frame: pl.DataFrame, file: Path) -> None:
         race(work, file, frame, Peer("Polars", lambda: polars_last(pl.scan_ipc(file))))
 
 
+def load_dbn(frame: pl.DataFrame, file: Path) -> None:
+    """The peer decodes each record with Databento's library, and Polars keeps the last of each."""
+    if not wanted(work := "Command line: load 2M trades of DBN"):
+        return
+    rows = frame.head(2_000_000)
+    header = "length=u1 rtype=u1 publisher_id=u2 instrument_id=u4 ts_event=u8"
+    body = "price=i8 size=u4 action=S1 side=S1 flags=u1 depth=u1 ts_recv=u8 ts_in_delta=i4 sequence=u4"
+    layout = np.dtype([tuple(field.split("=")) for field in f"{header} {body}".split()])
+    trades = np.zeros(len(rows), layout)
+    trades["length"], trades["action"], trades["side"] = layout.itemsize // 4, b"T", b"B"
+    trades["instrument_id"], trades["size"] = rows["symbol"].rank("dense"), rows["bid_size"]
+    trades["ts_event"] = trades["ts_recv"] = rows["time"].to_physical()
+    trades["price"] = (rows["bid"] * 1e9).round()
+    kind = dbn.SType.INSTRUMENT_ID
+    metadata = dbn.Metadata("XNAS.ITCH", int(trades["ts_recv"][0]), kind, kind, dbn.Schema.TRADES)
+    file.write_bytes(metadata.encode() + trades.tobytes())
+
+    def decoded() -> pl.DataFrame:
+        decoder = dbn.DBNDecoder()
+        decoder.write(file.read_bytes())
+        records = decoder.decode()[1:]
+        names = ["instrument_id", "ts_recv", "price", "size"]
+        table = pl.DataFrame({name: [getattr(record, name) for record in records] for name in names})
+        return polars_last(table.lazy().rename({"instrument_id": "symbol"}))
+
+    flags = ["--replace", "--symbol-name-field", "instrument_id"]
+    compare(work, partial(ticksnap, "write", "trades", file, *flags), Peer("databento-dbn", decoded, 3))
+    stored = pl.read_ipc(io.BytesIO(ticksnap("read", "trades", "--format", "arrow")))
+    assert stored["size"].sum() == decoded()["size"].sum()
+    file.unlink()
+
+
 def prints(stored: Path) -> None:
     """The peer starts from a mapped Arrow file of the same ticks."""
     for name, sink in [("csv", "csv"), ("jsonl", "ndjson"), ("parquet", "parquet"), ("arrow", "ipc")]:
@@ -113,6 +147,7 @@ def others(stored: Path, live: Path) -> None:
 with scratch() as (tmpfs, disk):
     rows = quotes(5_000_000)
     loads(rows, disk / "quotes")
+    load_dbn(rows, disk / "quotes")
     rows.write_ipc(disk / "quotes")
     ticksnap("write", "deep", disk / "quotes", "--num-ticks", 130)
     ticksnap("read", "deep", "--output", tmpfs / "stored.arrow")

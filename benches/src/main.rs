@@ -4,6 +4,7 @@ mod c_interface;
 mod connectors;
 mod one_core;
 mod operations;
+mod parsers;
 mod report;
 mod scale;
 mod shapes;
@@ -22,5 +23,6 @@ fn main() -> anyhow::Result<()> {
     operations::run(&mut report)?;
     views::run(&mut report)?;
     shapes::run(&mut report)?;
+    parsers::run(&mut report)?;
     connectors::run(&mut report)
 }

@@ -1,12 +1,13 @@
-//! Reads CSV and JSON Lines, with the types inferred or declared, and writes the rows out again.
+//! Reads CSV and JSON, with the types inferred or declared, and writes the rows out again.
 
 #![no_main]
 
 use std::ops::ControlFlow;
 use std::sync::LazyLock;
 
-use ticksnap_files::{Input, Output, OutputFormat, Purpose, ReadOptions, Result, Source};
-use ticksnap_format::Field;
+use ticksnap::Field;
+use ticksnap_files::{Input, Output, OutputFormat, ReadOptions, Result, Source};
+use ticksnap_table::{Plan, Purpose, SaveOptions};
 use ticksnap_tests::Scratch;
 
 static SCRATCH: LazyLock<Scratch> = LazyLock::new(Scratch::default);
@@ -26,24 +27,25 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 fn read(choice: u8, text: &[u8]) -> Result<()> {
     let path = SCRATCH.root().join("input");
     std::fs::write(&path, text).unwrap();
-    let mut options = ReadOptions::default();
+    let mut options = SaveOptions {
+        symbol: Some("A".into()),
+        time_field: [Some("now"), Some("a"), Some("a,b"), None][usize::from(choice >> 6)]
+            .map(Into::into),
+        ..SaveOptions::default()
+    };
     if choice & 8 != 0 {
         options.types.push(Field::parse("a", TYPES[usize::from(choice % 8)])?);
     }
     if choice & 16 != 0 {
         options.filters.push(("b".into(), "1".into()));
     }
-    let purpose = Purpose {
-        symbol: Some(""),
-        time_field: Some(["now", "a", "a,b", "now"][usize::from(choice >> 6)]),
-        ..Purpose::default()
-    };
-    let mut input = Input::open(vec![Source::Path(path)], options)?;
-    let plan = input.plan(&purpose, || ControlFlow::Continue(()))?;
+    let mut input = Input::open(vec![Source::Path(path)], &ReadOptions::default(), &options)?;
+    input.survey_all(&mut |_| ControlFlow::Continue(()))?;
+    let plan = Plan::new(input.survey(), &options, Purpose::default())?;
     let format = if choice & 32 == 0 { OutputFormat::Csv } else { OutputFormat::JsonLines };
-    let print = move |batch: ticksnap_files::Batch| {
-        batch.misfits.iter().for_each(|misfit| drop(batch.error(misfit)));
-        Output::new(format, Box::new(std::io::sink()), false)?.write(&batch.good_rows()?)
+    let print = move |_, rows| {
+        let (good, _) = plan.good_rows(&rows)?;
+        Output::new(format, None, Box::new(std::io::sink()), false)?.write(&good)
     };
-    input.read(&plan, print, |_| Ok(ControlFlow::Continue(()))).map(drop)
+    input.read(usize::MAX, print, |_| Ok(ControlFlow::Continue(()))).map(drop)
 }
