@@ -2,8 +2,10 @@
 
 mod c_interface;
 mod connectors;
+mod durability;
 mod one_core;
 mod operations;
+mod ordinary;
 mod parsers;
 mod report;
 mod scale;
@@ -18,6 +20,8 @@ fn main() -> anyhow::Result<()> {
     let mut report = report::Report::new(std::env::args().skip(1).collect());
     two_cores::run(&mut report)?;
     one_core::run(&mut report)?;
+    ordinary::run(&mut report)?;
+    durability::run(&mut report)?;
     c_interface::run(&mut report)?;
     scale::run(&mut report)?;
     operations::run(&mut report)?;

@@ -12,7 +12,7 @@ use crate::stores::lmdb::Lmdb;
 use crate::stores::ours::{ByHandle, ByName, Snapshot};
 use crate::stores::redis::Redis;
 use crate::stores::{Get, Put, Reads, Store, Writes};
-use crate::workload::{Quote, Tick, shuffled, tickers};
+use crate::workload::{Quote, Tick, names, options, shuffled, tickers};
 
 /// Operations in a round, for a contender that takes nanoseconds, or hundreds of them.
 pub const MANY: usize = 10_000_000;
@@ -64,8 +64,10 @@ pub fn read_passes<G: Get>(store: &mut G, keys: &[G::Key], passes: usize) -> Res
 
 pub fn run(report: &mut Report) -> Result<()> {
     by_handle(report, 100, "100")?;
-    by_handle(report, 10_000, "10,000")?;
-    by_name(report)?;
+    by_handle(report, 5000, "5,000")?;
+    by_name(report, &tickers(5000), "3 to 5")?;
+    by_name(report, &names(5000, 8..=8), "8")?;
+    by_name(report, &names(5000, 8..=24), "8 to 24")?;
     by_name_among_many(report)?;
     over_a_socket(report)?;
     cut(report)
@@ -95,23 +97,26 @@ fn by_handle(report: &mut Report, count: usize, label: &str) -> Result<()> {
     report.compare(&read, readers)
 }
 
-fn by_name(report: &mut Report) -> Result<()> {
-    let symbols = tickers(10_000);
-    let (snapshot, lmdb, count) = (Snapshot::new(&symbols)?, Lmdb::new(&symbols)?, symbols.len());
+fn by_name(report: &mut Report, symbols: &[String], bytes: &str) -> Result<()> {
+    let [write, read] = ["Write", "Read"].map(|verb| format!("{verb} by name, 5,000 symbols of {bytes} bytes"));
+    if !report.wants(&write) && !report.wants(&read) {
+        return Ok(());
+    }
+    let (snapshot, lmdb, count) = (Snapshot::new(symbols)?, Lmdb::new(symbols)?, symbols.len());
     let ours = ByName(&snapshot);
     let writers = vec![
         writes("ticksnap", ours.writer()?, MANY),
         writes("LMDB", lmdb.writer()?, FEW).target(25.0),
     ];
-    report.compare("Write by name, 10,000 symbols", writers)?;
+    report.compare(&write, writers)?;
     let papaya: Papaya =
         shuffled(count).into_iter().map(|at| (symbols[at].clone(), Tick::default())).collect();
     let readers = vec![
         reads("ticksnap", ours.reader()?, MANY),
         reads("LMDB", lmdb.reader()?, FEW).target(15.0),
-        reads("papaya", Reads(papaya, symbols.clone()), MANY / 4).target(1.5),
+        reads("papaya", Reads(papaya, symbols.to_vec()), MANY / 4).target(1.5),
     ];
-    report.compare("Read by name, 10,000 symbols", readers)
+    report.compare(&read, readers)
 }
 
 fn over_a_socket(report: &mut Report) -> Result<()> {
@@ -135,11 +140,11 @@ fn over_a_socket(report: &mut Report) -> Result<()> {
 }
 
 fn by_name_among_many(report: &mut Report) -> Result<()> {
-    let work = "Read by name, 1,000,000 symbols";
+    let work = "Read by name, 500,000 option symbols";
     if !report.wants(work) {
         return Ok(());
     }
-    let symbols = tickers(1_000_000);
+    let symbols = options(500_000);
     let (snapshot, lmdb, count) = (Snapshot::new(&symbols)?, Lmdb::new(&symbols)?, symbols.len());
     let ours = ByName(&snapshot);
     report.compare(

@@ -74,10 +74,7 @@ fn life_cycle(report: &mut Report) -> Result<()> {
         let load = time(count, || {
             Ok(symbols.iter().try_for_each(|symbol| writer.write(symbol, 0, &quote).map(drop))?)
         })?;
-        let spec = writer.spec();
-        let allowed = 1.25 * (spec.series_bytes() * count as u64) as f64
-            + (192 * count as u64 + spec.journal_bytes()) as f64;
-        let size = writer.store().file_size()? as f64 / allowed;
+        let size = Reader::<Quote>::open(&db, "s")?.file_size()? / count as u64;
         let read = time(count, || {
             (Reader::<Quote>::open(&db, "s")?.cut()?.len() == count)
                 .then_some(())
@@ -108,7 +105,7 @@ fn life_cycle(report: &mut Report) -> Result<()> {
     }
     report.remark(
         "Scale: file of 2,000,000 series",
-        format!("{:.0}% of its allowance", size * 100.0),
+        format!("{size} bytes for each"),
     );
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! The ticks, symbols and folders that every contender gets.
 
+use std::ops::RangeInclusive;
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -70,6 +71,14 @@ pub fn tickers(count: usize) -> Vec<String> {
         (0..[3, 4, 4, 5][random.usize(..4)]).map(|_| random.uppercase()).collect::<String>()
     });
     candidates.filter(|ticker| seen.insert(ticker.clone())).take(count).collect()
+}
+
+/// Distinct symbols whose lengths are drawn from `lengths`.
+pub fn names(count: usize, lengths: RangeInclusive<usize>) -> Vec<String> {
+    let mut random = fastrand::Rng::with_seed(1);
+    let name = |ticker: String| format!("XNAS.{ticker:_<0$}", random.usize(lengths.clone()) - 5);
+    let three_letters = |index: usize| [676, 26, 1].map(|place| (b'A' + (index / place % 26) as u8) as char);
+    shuffled(26 * 26 * 26)[..count].iter().map(|&index| three_letters(index).iter().collect()).map(name).collect()
 }
 
 /// Every index below `count`, in an order that no prefetcher can guess.

@@ -14,6 +14,9 @@ use ticksnap::{Cut, Stamped};
 /// How many series are hot.
 pub const HOT: u64 = 3;
 
+/// The depth at which the feed has dedup, and writes its hot series through a second lane.
+pub const ELABORATE: u64 = 7;
+
 /// A record, over two cache lines, whose every word follows from its position in the feed.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable, ticksnap::Tick)]
 #[repr(C)]
@@ -52,7 +55,7 @@ impl Feed {
 
     /// Short for some series and long for others, since the index treats them differently.
     pub fn symbol(series: u64) -> String {
-        format!("{series:0width$}", width = if series.is_multiple_of(2) { 1 } else { 12 })
+        format!("{series:0width$}", width = [1, 12, 30][series as usize % 3])
     }
 
     /// Panics unless the tick is whole and belongs where it was found.
@@ -64,7 +67,11 @@ impl Feed {
 
     /// Panics unless the cut is the state after exactly the prefix that its cursor names.
     pub fn check_cut(self, cut: &Cut<Checked>, num_ticks: u64) -> u64 {
-        let prefix = cut.cursor().unwrap().changes();
+        self.check_prefix(cut, num_ticks, cut.cursor().unwrap().changes())
+    }
+
+    /// Panics unless the cut is the state after exactly this prefix.
+    pub fn check_prefix(self, cut: &Cut<Checked>, num_ticks: u64, prefix: u64) -> u64 {
         let mut total = 0;
         for series in cut.series() {
             let newest = series.latest();

@@ -6,8 +6,11 @@ use std::time::Duration;
 use ticksnap::{
     Alteration, Cursor, Follower, Reader, Record, Row, Schema, Selection, Value, Writer,
 };
+use ticksnap_format::layout::header;
 
 use crate::{NAME, Scratch};
+
+const LONG: &str = "a symbol that is longer than a key";
 
 /// Sound live files with every kind of block in them, to be damaged.
 pub fn samples() -> Vec<Vec<u8>> {
@@ -28,13 +31,19 @@ pub fn samples() -> Vec<Vec<u8>> {
         for x in 0..24 {
             let row =
                 Row::new(&schema, [x.into(), ["A", "BC"][x as usize / 3 % 2].into()]).unwrap();
-            let (lane, symbol) = [(0, "A"), (1, "a long symbol"), (0, "")][x as usize % 3];
+            let (lane, symbol) = [(0, "A"), (1, LONG), (0, "")][x as usize % 3];
             writers[lane].write(symbol, x, &row).unwrap();
         }
         writers[0].clear("").unwrap();
         writers[1].reset_dedup().unwrap();
+        writers[1].set_bookmark(b"a place").unwrap();
         drop(writers);
-        fs::read(scratch.live()).unwrap()
+        // The reserve is left out, so that fewer edits are wasted.
+        let mut content = fs::read(scratch.live()).unwrap();
+        let words = content.as_chunks_mut::<8>().0;
+        words[header::LENGTH] = words[header::TOP];
+        let len = u64::from_le_bytes(words[header::TOP]) as usize * 8;
+        content[..len].to_vec()
     };
     [(1, &[][..]), (3, &["venue"])].map(sample).into()
 }
@@ -48,8 +57,8 @@ pub fn exercise(scratch: &Scratch, content: &[u8]) -> bool {
     fs::write(scratch.live(), content).unwrap();
     let Ok(reader) = Reader::<Row>::open(&db, NAME) else { return false };
 
-    let _ = (reader.status().age(), reader.store().verify(), reader.store().changes());
-    for symbol in ["A", "a long symbol", "", "absent"] {
+    let _ = (reader.status().age(), ticksnap::verify(reader.place()), reader.changes());
+    for symbol in ["A", LONG, "", "absent"] {
         let _ = (reader.latest(symbol), reader.last_n(symbol, 9), reader.groups(symbol));
         let _ = reader.series_in(symbol, &[Value::from("A")]).map(|series| series.latest());
     }
@@ -61,9 +70,8 @@ pub fn exercise(scratch: &Scratch, content: &[u8]) -> bool {
             cut.iter().for_each(|(_, tick)| drop(tick.record.values()));
         }
     }
-    let start = |positions| {
-        format!("{:016x}{positions}", reader.store().incarnation()).parse::<Cursor>().unwrap()
-    };
+    let start =
+        |positions| format!("{:016x}{positions}", reader.incarnation()).parse::<Cursor>().unwrap();
     let followers = || {
         let after = |positions| reader.follower().after(start(positions));
         let all = [reader.follower(), after(""), after(":12:4"), after(":12:4").conflate(true)];
@@ -79,8 +87,9 @@ pub fn exercise(scratch: &Scratch, content: &[u8]) -> bool {
     // A header may ask for gigabytes, which is its right, but too slow to try thousands of times.
     if reader.spec().series_bytes().max(reader.spec().journal_bytes()) < 1 << 16 {
         if let Ok(mut writer) = Writer::<Row>::builder(&db, NAME).open() {
+            let _ = (writer.bookmark(), writer.set_bookmark(b"another place"));
             let row = Row::blank(writer.schema());
-            for symbol in ["A", "a long symbol", "new"] {
+            for symbol in ["A", LONG, "new"] {
                 let _ = (writer.write(symbol, 0, &row), writer.clear(symbol));
             }
         }

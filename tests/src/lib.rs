@@ -11,7 +11,7 @@ use bytemuck::{Pod, Zeroable};
 use tempfile::TempDir;
 use ticksnap::{Database, Place, Reader, Storage, Writer, WriterBuilder};
 use ticksnap_format::layout::header;
-use ticksnap_locator::file;
+use ticksnap_locator::{Attachment, file};
 
 /// The name of the snapshot in most tests.
 pub const NAME: &str = "ticks";
@@ -38,16 +38,10 @@ pub struct Scratch {
 
 impl Default for Scratch {
     fn default() -> Self {
-        // tmpfs, where there is one, spares the tests thousands of waits for a disk.
-        let root = TempDir::new_in("/dev/shm").ok().filter(|root| is_roomy(root.path()));
-        let root = root.unwrap_or_else(|| TempDir::new().unwrap());
+        // `/tmp` may be a tmpfs, where checkpoints are refused.
+        let root = TempDir::new_in("/var/tmp").unwrap();
         Self { db: database(root.path()), root }
     }
-}
-
-fn is_roomy(path: &Path) -> bool {
-    nix::sys::statvfs::statvfs(path)
-        .is_ok_and(|space| space.blocks_available() * space.fragment_size() > 1 << 30)
 }
 
 impl Scratch {
@@ -81,6 +75,22 @@ impl Scratch {
         Reader::open(&self.db, NAME).unwrap()
     }
 
+    /// The file that readers get, below the public interface.
+    pub fn attachment(&self) -> Attachment {
+        self.place().attach().unwrap().unwrap()
+    }
+
+    /// Whether a writer was stopped between a journal entry and its slots.
+    pub fn is_in_mid_write(&self) -> bool {
+        let attachment = self.attachment();
+        let store = attachment.store();
+        store
+            .lanes()
+            .unwrap()
+            .iter()
+            .any(|lane| lane.last_prepared(store) > lane.last_published(store))
+    }
+
     /// Every tick as `SYMBOL=x`, or `absent`.
     pub fn contents(&self) -> String {
         let Some(reader) = Reader::<X>::at(&self.place()).unwrap() else { return "absent".into() };
@@ -95,6 +105,7 @@ impl Scratch {
     pub fn reboot(&self) {
         if let Ok(live) = fs::File::options().write(true).open(self.live()) {
             live.write_all_at(b"an earlier boot!", header::BOOT_ID as u64 * 8).unwrap();
+            live.write_all_at(&[0; 8], header::BOOT_TIME as u64 * 8).unwrap();
         }
     }
 

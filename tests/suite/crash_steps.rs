@@ -9,10 +9,12 @@ use nix::libc;
 use nix::sys::ptrace;
 use nix::sys::signal::Signal;
 use nix::sys::wait::{WaitStatus, waitpid};
-use ticksnap::{Event, Reader, Selection};
-use ticksnap_tests::{Scratch, X};
+use ticksnap::{Event, Reader, Row, Selection, Writer};
+use ticksnap_format::layout::header;
+use ticksnap_tests::{NAME, Scratch, X};
 
 use crate::child::Actor;
+use crate::migration;
 
 type Files = Vec<(PathBuf, Vec<u8>)>;
 
@@ -20,7 +22,7 @@ type Files = Vec<(PathBuf, Vec<u8>)>;
 fn instruction_states(scratch: &Scratch, operation: &str) -> Vec<Files> {
     let actor = start(scratch, operation);
     let live = std::fs::File::open(scratch.live()).unwrap();
-    let (mut states, mut last, mut buffer) = (Vec::new(), Vec::new(), vec![0; 1 << 16]);
+    let (mut states, mut last, mut buffer) = (Vec::new(), Vec::new(), vec![0; 1 << 17]);
     loop {
         let len = live.read_at(&mut buffer, 0).unwrap();
         assert!(len < buffer.len());
@@ -39,7 +41,7 @@ fn instruction_states(scratch: &Scratch, operation: &str) -> Vec<Files> {
 fn system_call_states(scratch: &Scratch, operation: &str) -> (Vec<Files>, Vec<i64>) {
     let actor = start(scratch, operation);
     let attached =
-        Reader::<X>::at(&scratch.place()).unwrap().filter(|reader| !reader.status().restored);
+        Reader::<Row>::at(&scratch.place()).unwrap().filter(|reader| !reader.status().restored);
     let (mut states, mut calls) = (vec![scratch.files()], Vec::new());
     loop {
         ptrace::syscall(actor.pid(), None).unwrap();
@@ -50,12 +52,11 @@ fn system_call_states(scratch: &Scratch, operation: &str) -> (Vec<Files>, Vec<i6
         }
         states.push(scratch.files());
         if let Some(attached) = &attached {
-            let now = Reader::<X>::at(&scratch.place())
-                .unwrap()
-                .map(|reader| reader.store().incarnation());
+            let now =
+                Reader::<Row>::at(&scratch.place()).unwrap().map(|reader| reader.incarnation());
             assert_eq!(
                 attached.status().superseded,
-                now != Some(attached.store().incarnation()),
+                now != Some(attached.incarnation()),
                 "old and new readers disagree"
             );
         }
@@ -179,17 +180,32 @@ fn a_clear() {
     check(&instruction_states(&prepared(2, 0), "clear"), &["A=1 A=2", ""], &["A=1 A=2"]);
 }
 
-/// With 36 series the next table is begun, with 38 it is published, and with 64 the directory grows.
+/// With 42 series the next table is begun, and with 44 it is published. With 48 a chunk is added.
 #[test]
 fn a_new_series_and_the_growth_that_it_causes() {
-    let mut file_grew = false;
-    for series in [1, 36, 38, 64] {
+    for series in [1, 42, 44, 48] {
         let states = instruction_states(&prepared(1, series - 1), "new series");
         check(&states, &["A=2", "A=2 a new symbol=3"], &["A=2"]);
-        let size = |files: &Files| files.iter().map(|(_, content)| content.len()).sum::<usize>();
-        file_grew |= size(&states[0]) < size(&states[states.len() - 1]);
     }
-    assert!(file_grew);
+}
+
+#[test]
+fn a_write_that_adds_a_segment_to_its_ring() {
+    let scratch = Scratch::default();
+    let builder =
+        scratch.writer().num_ticks(5).reread_prevention_level(1000).dedup_field(["TICK_TIME"]);
+    let mut writer = builder.open().unwrap();
+    // The segment after these has 256 slots.
+    (0..1024).for_each(|_| _ = writer.write("A", 0, &X { x: 2 }).unwrap());
+    writer.close().unwrap();
+    let (before, after) = ("A=2 A=2 A=2 A=2 A=2", "A=2 A=2 A=2 A=2 A=3");
+    let states = instruction_states(&scratch, "write");
+    check(&states, &[before, after], &[before]);
+    let top = |files: &Files| {
+        let (_, live) = files.iter().find(|(path, _)| path.ends_with("live.tks")).unwrap();
+        u64::from_le_bytes(live.as_chunks().0[header::TOP])
+    };
+    assert_eq!(top(&states[states.len() - 1]) - top(&states[0]), 256 * 3);
 }
 
 #[test]
@@ -197,11 +213,11 @@ fn a_recovery() {
     let crashes = instruction_states(&prepared(2, 0), "new series");
     let needs_recovery = |state: &&Files| {
         let scratch = Scratch::with_files(state);
-        let reader = scratch.reader();
-        let (store, lane) = (reader.store(), reader.store().lane(0).unwrap());
+        let attachment = scratch.attachment();
+        let store = attachment.store();
         let unlinked =
             store.series_count() == 2 && store.series_of("a new symbol").unwrap().is_empty();
-        unlinked || lane.last_prepared(store) > lane.last_published(store)
+        unlinked || scratch.is_in_mid_write()
     };
     let crashes: Vec<_> = crashes.iter().filter(needs_recovery).collect();
     let (before, after) = ("A=1 A=2", "A=1 A=2 a new symbol=3");
@@ -221,9 +237,44 @@ fn a_creation() {
 
 #[test]
 fn a_checkpoint() {
-    let (states, calls) = system_call_states(&prepared(2, 0), "checkpoint");
-    check(&states, &["A=2 A=3"], &["A=1 A=2", "A=2 A=3"]);
-    assert_eq!(durability_calls(&calls), "sync rename sync");
+    for (operation, order) in [("checkpoint", "sync"), ("new base", "sync sync rename sync")] {
+        let (states, calls) = system_call_states(&prepared(2, 0), operation);
+        check(&states, &["A=2 A=3"], &["A=1 A=2", "A=2 A=3"]);
+        assert_eq!(durability_calls(&calls), order);
+        for mut state in states {
+            // Until it has been renamed, any of a new base may be missing.
+            let draft = state.iter_mut().find(|(path, _)| path.ends_with("checkpoint.next"));
+            draft
+                .into_iter()
+                .for_each(|(_, content)| content.iter_mut().step_by(50).for_each(|it| *it = 0));
+            let scratch = Scratch::with_files(&state);
+            scratch.reboot();
+            let bookmark = scratch.writer().open().unwrap().bookmark().unwrap();
+            assert_eq!(bookmark.is_some(), scratch.contents() == "A=2 A=3");
+        }
+    }
+}
+
+#[test]
+fn a_migration() {
+    let scratch = Scratch::with_files(&migration::killed("deep"));
+    let mut after_a_reboot = Vec::new();
+    for state in system_call_states(&scratch, "migrate").0 {
+        for reboot in [false, true] {
+            let scratch = Scratch::with_files(&state);
+            reboot.then(|| scratch.reboot());
+            let ticks = migration::ticks(&scratch);
+            let writer = Writer::<Row>::builder(&scratch.db, NAME).open().unwrap();
+            assert_eq!(writer.bookmark().unwrap().unwrap(), b"after 13");
+            assert_eq!(migration::ticks(&scratch), ticks);
+            match reboot {
+                true => after_a_reboot.push(ticks),
+                false => assert_eq!(ticks, migration::expected("deep", 14)),
+            }
+        }
+    }
+    after_a_reboot.dedup();
+    assert_eq!(after_a_reboot, [13, 14].map(|last| migration::expected("deep", last)));
 }
 
 #[test]
@@ -237,7 +288,7 @@ fn a_restore() {
 fn a_reset() {
     let (states, calls) = system_call_states(&prepared(2, 0), "reset");
     check(&states, &["A=2 A=3", ""], &["A=1 A=2", ""]);
-    assert_eq!(durability_calls(&calls), "sync rename sync rename");
+    assert_eq!(durability_calls(&calls), "sync rename rename sync");
 }
 
 #[test]
@@ -264,7 +315,7 @@ fn a_removal() {
 /// Copies of files cannot show what had reached the disk, so the order of these calls is checked.
 fn durability_calls(calls: &[i64]) -> String {
     let name = |&call: &i64| match call {
-        libc::SYS_fsync => Some("sync"),
+        libc::SYS_fsync | libc::SYS_fdatasync => Some("sync"),
         libc::SYS_renameat | libc::SYS_renameat2 => Some("rename"),
         _ => None,
     };

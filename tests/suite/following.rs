@@ -124,7 +124,7 @@ fn a_cursor_from_before_a_thinned_load_is_lapped() -> Result<()> {
         write(&mut writer, "A", [x]);
     }
     writer.publish()?;
-    let start = format!("{:016x}:0", writer.store().incarnation()).parse()?;
+    let start = format!("{:016x}:0", writer.incarnation()).parse()?;
     assert_eq!(drain(&mut scratch.reader().follower().after(start).start()?), "Lapped(2) [A=20]");
     Ok(())
 }

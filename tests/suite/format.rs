@@ -80,8 +80,8 @@ fn a_newer_version_is_refused_and_left_alone() -> Result<()> {
     fs::write(scratch.live(), &content)?;
     for _ in ["in this boot", "in the next"] {
         let before = scratch.files();
-        assert_fails(Reader::<X>::open(&scratch.db, NAME), &["format version 2", "upgrade"]);
-        assert_fails(scratch.writer().open(), &["format version 2", "upgrade"]);
+        assert_fails(Reader::<X>::open(&scratch.db, NAME), &["format version 3", "upgrade"]);
+        assert_fails(scratch.writer().open(), &["format version 3", "upgrade"]);
         assert!(scratch.files() == before);
         scratch.reboot();
     }
@@ -101,53 +101,46 @@ fn a_reader_written_from_the_manual_finds_the_newest_ticks() -> Result<()> {
     let scratch = Scratch::default();
     let mut writer = scratch.writer().num_ticks(3).open()?;
     let symbols: Vec<String> =
-        (0..200).map(|index| format!("{index:0width$}", width = index % 8)).collect();
+        (0..200).map(|index| format!("{index:0width$}", width = index % 25)).collect();
     (0..1000).try_for_each(|x| writer.write(&symbols[x % 200], 7, &X { x: x as i64 }).map(drop))?;
     writer.close()?;
-    for path in [scratch.live(), scratch.checkpoint()] {
-        let words: Vec<u64> =
-            fs::read(path)?.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)).collect();
-        for (id, symbol) in symbols.iter().enumerate() {
-            let (bytes, len) = (symbol.as_bytes(), symbol.len());
-            let fingerprint = u64::from_le_bytes(match len {
-                ..4 => [bytes[0], bytes[len / 2], bytes[len - 1], 0, len as u8, 0, 0, 0],
-                _ => [
-                    bytes[0],
-                    bytes[1],
-                    bytes[2],
-                    bytes[3],
-                    len as u8,
-                    bytes[len - 3],
-                    bytes[len - 2],
-                    bytes[len - 1],
-                ],
-            });
-            let (table, shift) = (&words[(words[16] >> 6) as usize..], words[16] & 63);
-            let product = u128::from(fingerprint ^ words[4]) * 0x9e37_79b9_7f4a_7c15;
-            let home = ((product as u64 ^ (product >> 64) as u64) >> shift) as usize & !7;
-            let bucket = (home..)
-                .step_by(2)
-                .map(|word| word % (1 << (64 - shift)))
-                .find(|&word| table[word] == fingerprint)
-                .unwrap();
-            let series = (table[bucket + 1] >> 26) as usize * 8;
+    let content = fs::read(scratch.live())?;
+    let words: Vec<u64> = content.as_chunks().0.iter().map(|it| u64::from_le_bytes(*it)).collect();
+    let fold = |a: u64, b: u64| {
+        (u128::from(a) * u128::from(b))
+            .to_le_bytes()
+            .as_chunks()
+            .0
+            .iter()
+            .fold(0, |all, half| all ^ u64::from_le_bytes(*half))
+    };
+    let mix = |word| fold(word, 0x9e37_79b9_7f4a_7c15);
+    for (id, symbol) in symbols.iter().enumerate() {
+        let (len, padded) = (symbol.len(), [symbol.as_bytes(), &[0; 8]].concat());
+        let word = |at: usize| u64::from_le_bytes(*padded[at..].first_chunk().unwrap());
+        let key = if len < 8 { [word(0), 0, 0] } else { [0, (len - 8) / 2, len - 8].map(word) };
+        let seed = words[4];
+        let mixed = fold(key[0] ^ seed, key[1] ^ mix(seed)) ^ mix(key[2] ^ mix(mix(seed)));
+        let hash = mix(mixed.wrapping_add(len as u64));
+        let (table, shift) = (&words[(words[16] >> 6) as usize..], words[16] & 63);
+        let buckets = ((hash >> shift) as usize & !3..).map(|at| table[at % (1 << (64 - shift))]);
+        let wanted = (hash & !3 | 2) << 32 | id as u64;
+        assert!(buckets.take_while(|&bucket| bucket != 0).any(|bucket| bucket == wanted));
 
-            let chunk = (id + 64).ilog2() as usize - 6;
+        let log = (id + 16).ilog2() as usize - 4;
+        let chunk = words[128 + 16 * log + ((id + 16) >> log) - 16] as usize;
+        let (count, index) = (1 << log, (id + 16) % (1 << log));
+        assert_eq!(words[chunk + index * 8..][..3], [4 * 5, 7, 800 + id as u64]);
+        let stored = &words[chunk + count * 8 + index * 4..][..4];
+        assert_eq!(stored, [key[0], key[1], key[2], len as u64 + 1]);
+        let notes = &words[chunk + count * 12 + index * 7..][..7];
+        for number in 3..=5 {
+            let slot = ((number - 1 - notes[4]) % 6) as usize;
+            let x = (number - 1) * 200 + id as u64;
             assert_eq!(
-                words[words[64 + chunk] as usize + id + 64 - (64 << chunk)] as usize,
-                series
+                words[notes[5 + slot / 4] as usize + slot % 4 * 3..][..3],
+                [4 * number, 7, x]
             );
-            assert_eq!(
-                &words[series - 5].to_le_bytes()[..(words[series - 1] & 1023) as usize],
-                bytes
-            );
-            let ring = (words[series - 1] >> 10) & ((1 << 28) - 1);
-            let slot = |index: u64| &words[series + index as usize * 3..][..3];
-            assert_eq!(slot(0), [4 * 5, 7, 800 + id as u64]);
-            for number in 3..=5 {
-                let x = (number - 1) * 200 + id as u64;
-                assert_eq!(slot(1 + number % ring), [4 * number, 7, x]);
-            }
         }
     }
     Ok(())

@@ -3,6 +3,7 @@
 mod access;
 mod bad_input;
 mod behaviour;
+mod checkpoints;
 mod child;
 mod crash_steps;
 mod damage;
@@ -12,6 +13,8 @@ mod format;
 mod full_disk;
 mod lanes;
 mod life_cycle;
+mod migration;
 mod model;
 mod power_cuts;
 mod processes;
+mod space;

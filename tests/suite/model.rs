@@ -28,6 +28,8 @@ enum Step {
     Restart,
     Reboot,
     Alter(usize),
+    Sync,
+    ChangeLane,
     Check,
 }
 
@@ -38,15 +40,16 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
         10 => (symbol(), 0..3).prop_map(|(symbol, venue)| Step::Update(symbol, venue)),
         5 => symbol().prop_map(Step::Clear),
         4 => Just(Step::ResetDedup),
-        1 => prop_oneof![Just(Step::Reset), (1..5usize).prop_map(Step::Alter)],
+        1 => prop_oneof![Just(Step::Reset), (1..12usize).prop_map(Step::Alter)],
         3 => prop_oneof![Just(Step::Restart), Just(Step::Reboot)],
+        6 => prop_oneof![Just(Step::Sync), Just(Step::ChangeLane)],
         10 => Just(Step::Check),
     ];
     prop::collection::vec(step, 0..400)
 }
 
 fn name(symbol: u8) -> String {
-    format!("{symbol:0width$}", width = usize::from(symbol % 4) * 5)
+    format!("{symbol:0width$}", width = usize::from(symbol % 4) * 9)
 }
 
 type Key = (String, Option<i32>);
@@ -179,6 +182,7 @@ fn run(mut model: Model, level: u64, steps: Vec<Step>) {
         .group_by(model.grouped.then_some("venue"));
     let builder = builder
         .dedup_field(model.dedup.map(|_| "sequence"))
+        .allow_concurrent_writers(true)
         .dedup_ties(model.dedup.unwrap_or_default());
     let mut writer = builder.clone().num_ticks(model.num_ticks as u64).open().unwrap();
     let mut follower = Reader::open(&scratch.db, NAME).unwrap().follow().unwrap();
@@ -220,6 +224,10 @@ fn run(mut model: Model, level: u64, steps: Vec<Step>) {
                 writer.reset().unwrap();
                 model.series.clear();
             }
+            Step::Sync => writer.sync().unwrap(),
+            Step::ChangeLane => {
+                std::mem::replace(&mut writer, builder.open().unwrap()).close().unwrap()
+            }
             Step::Check => check(&scratch, &model, &mut mirror, &mut follower),
             Step::Restart | Step::Reboot | Step::Alter(_) => {
                 writer.close().unwrap();
@@ -251,7 +259,7 @@ proptest! {
 
     #[test]
     fn the_store_behaves_like_a_list_of_queues(
-        num_ticks in 1..5usize,
+        num_ticks in prop_oneof![1..3usize, 1..12usize],
         level in 1..3u64,
         grouped: bool,
         dedup in prop::sample::select(&[None, None, Some(DedupTies::Last), Some(DedupTies::First)][..]),

@@ -134,10 +134,7 @@ fn checkpoints_are_made_in_the_background_and_only_after_a_change() -> Result<()
 fn checkpoints_finish_beside_a_writer_that_never_rests() -> Result<()> {
     let scratch = Scratch::default();
     let schema = Schema::parse([("book", "u8[4096]")])?;
-    let builder = Writer::<Row>::builder(&scratch.db, NAME)
-        .schema(schema.clone())
-        .journal_ticks(2)
-        .num_ticks(200);
+    let builder = Writer::<Row>::builder(&scratch.db, NAME).schema(schema.clone()).num_ticks(200);
     let mut writer = builder.checkpoint_interval(Duration::from_millis(1)).open()?;
     let (series, row) = (writer.series("A")?, ticksnap::Record::blank(&schema));
     while writer.checkpoints()?.count < 10 {
@@ -152,7 +149,10 @@ fn a_failing_checkpoint_is_reported_until_one_succeeds() -> Result<()> {
     let scratch = Scratch::default();
     let mut writer = scratch.writer().checkpoint_interval(Duration::from_millis(5)).open()?;
     let (reader, obstacle) = (scratch.reader(), scratch.checkpoint().with_extension("next"));
-    fs::create_dir(&obstacle)?;
+    // With no checkpoint to append to, the writer needs a new base.
+    let obstruct =
+        || fs::create_dir(&obstacle).and_then(|()| fs::remove_file(scratch.checkpoint()));
+    obstruct()?;
     writer.write("A", 0, &X { x: 1 })?;
     wait_until(|| reader.status().checkpoint_error().is_some());
     assert_fails(writer.heartbeat(), &["checkpoint failed", "directory"]);
@@ -162,7 +162,7 @@ fn a_failing_checkpoint_is_reported_until_one_succeeds() -> Result<()> {
     wait_until(|| writer.heartbeat().is_ok());
 
     writer.sync()?;
-    fs::create_dir(&obstacle)?;
+    obstruct()?;
     writer.write("A", 0, &X { x: 3 })?;
     assert_fails(writer.close(), &["checkpoint.next"]);
     assert_eq!(scratch.contents(), "A=3");
@@ -193,6 +193,8 @@ fn tmpfs_needs_a_word_on_checkpoints() -> Result<()> {
         Writer::<X>::builder(&db, NAME).journal_ticks(2).open(),
         &["tmpfs", "CHECKPOINT_DIR: none"],
     );
+    let db = db.with_checkpoint_dir(folder.path().join("checkpoints"));
+    assert_fails(Writer::<X>::builder(&db, NAME).open(), &["checkpoints: it is on tmpfs"]);
     let db = db.without_checkpoints();
     Writer::builder(&db, NAME).journal_ticks(2).open()?.write("A", 0, &X { x: 1 })?;
     assert!(Reader::<X>::open(&db, NAME)?.latest("A")?.is_some());

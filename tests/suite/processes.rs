@@ -1,12 +1,13 @@
 //! Writers and readers in processes of their own: at full speed, killed, stopped, racing and forked.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::Result;
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{WaitPidFlag, waitpid};
-use ticksnap::{Error, Event, Follower, Reader};
-use ticksnap_tests::feed::{Acknowledged, Checked, Feed};
+use ticksnap::{Event, Follower, Reader};
+use ticksnap_tests::feed::{Acknowledged, Checked, ELABORATE, Feed};
 use ticksnap_tests::{NAME, Scratch, X, assert_fails, repeats};
 
 use crate::child::{Actor, wait_until};
@@ -24,12 +25,8 @@ fn readers_see_no_torn_tick_and_no_step_back_while_the_file_grows() -> Result<()
         let mut position = 0;
         while position < last {
             writer.is_done();
-            match reader.cut() {
-                Err(Error::JournalOutrun { .. }) => {}
-                cut => assert!(
-                    std::mem::replace(&mut position, feed.check_cut(&cut?, num_ticks)) <= position
-                ),
-            }
+            let reached = feed.check_cut(&reader.cut()?, num_ticks);
+            assert!(std::mem::replace(&mut position, reached) <= reached);
         }
         for watcher in &mut watchers {
             assert!(watcher.line().parse::<u64>()? > 0);
@@ -39,22 +36,35 @@ fn readers_see_no_torn_tick_and_no_step_back_while_the_file_grows() -> Result<()
     Ok(())
 }
 
-/// Takes the waiting events, each of which must continue from `position`.
+/// What a follower has been given: how many ticks, and the number of the last in each series.
+#[derive(Default)]
+struct Followed {
+    position: u64,
+    numbers: HashMap<String, u64>,
+}
+
+/// Takes the waiting events, each of which must continue its series and, with one lane, the feed.
 fn catch_up(
     follower: &mut Follower<Checked>,
     feed: Feed,
     num_ticks: u64,
-    position: &mut u64,
+    seen: &mut Followed,
 ) -> Result<()> {
     while let Some(event) = follower.poll()? {
         match event {
-            Event::Cut(cut) => assert_eq!(feed.check_cut(&cut, num_ticks), *position),
+            Event::Cut(cut) => {
+                assert_eq!(feed.check_cut(&cut, num_ticks), seen.position);
+                seen.numbers =
+                    cut.series().map(|it| (it.symbol().into(), it.latest().number)).collect();
+            }
             Event::Tick { symbol, tick, .. } => {
                 feed.check(symbol, tick);
-                *position += 1;
-                assert_eq!(tick.record.position, *position, "a tick was lost or repeated");
+                seen.position += 1;
+                let before = seen.numbers.insert(symbol.into(), tick.number).unwrap_or(0);
+                assert_eq!(tick.number, before + 1, "a tick was lost or repeated");
+                assert!(num_ticks == ELABORATE || tick.record.position == seen.position);
             }
-            Event::Lapped(missed) => *position += missed,
+            Event::Lapped(missed) => seen.position += missed,
             other => panic!("unexpected {other:?}"),
         }
     }
@@ -63,16 +73,16 @@ fn catch_up(
 
 #[test]
 fn kills_at_random_moments_tear_lose_and_repeat_nothing() -> Result<()> {
-    let (mut random, kills) = (fastrand::Rng::with_seed(1), repeats("TICKSNAP_KILLS", 60));
+    let (mut random, kills) = (fastrand::Rng::with_seed(1), repeats("TICKSNAP_KILLS", 90));
     let (mut ticks, mut mid_write) = (0, 0);
-    for num_ticks in [1, 3].into_iter().cycle().take(kills.div_ceil(30) as usize) {
+    for num_ticks in [1, 3, ELABORATE].into_iter().cycle().take(kills.div_ceil(30) as usize) {
         let (scratch, feed) = (Scratch::default(), Feed { cold: 3000 });
         let acknowledged = Acknowledged::open(scratch.root());
         let start =
             |last: u64| Actor::start("feed", scratch.root(), &[&feed.cold, &num_ticks, &last]);
         start(0).finish();
         let reader = Reader::<Checked>::open(&scratch.db, NAME)?;
-        let (mut follower, mut position) = (reader.follow()?, 0);
+        let (mut follower, mut seen) = (reader.follow()?, Followed::default());
         for _ in 0..30 {
             let (before, mut writer) = (acknowledged.get(), start(u64::MAX));
             // Most kills land among writes; the rest, in start-up and recovery.
@@ -84,19 +94,18 @@ fn kills_at_random_moments_tear_lose_and_repeat_nothing() -> Result<()> {
 
             let visible = feed.check_cut(&reader.cut()?, num_ticks);
             assert!(visible >= acknowledged.get(), "an acknowledged tick was lost");
-            catch_up(&mut follower, feed, num_ticks, &mut position)?;
-            assert!(position >= acknowledged.get() && position <= visible);
+            catch_up(&mut follower, feed, num_ticks, &mut seen)?;
+            assert!((acknowledged.get()..=visible).contains(&seen.position));
             assert!(!reader.writer_alive()?);
-            let lane = reader.store().lane(0)?;
-            mid_write += u64::from(
-                lane.last_prepared(reader.store()) != lane.last_published(reader.store()),
-            );
+            mid_write += u64::from(scratch.is_in_mid_write());
         }
         let last = acknowledged.get() + 100;
         start(last).finish();
-        catch_up(&mut follower, feed, num_ticks, &mut position)?;
-        assert_eq!((position, feed.check_cut(&reader.cut()?, num_ticks)), (last, last));
+        catch_up(&mut follower, feed, num_ticks, &mut seen)?;
+        assert_eq!((seen.position, feed.check_cut(&reader.cut()?, num_ticks)), (last, last));
         ticksnap::verify(reader.place())?;
+        scratch.reboot();
+        feed.check_prefix(&Reader::open(&scratch.db, NAME)?.cut()?, num_ticks, last);
         ticks += last;
     }
     println!(
@@ -115,12 +124,13 @@ fn read_beside_a_stopped_writer(num_ticks: u64) -> Result<()> {
     let (scratch, feed) = (Scratch::default(), Feed { cold: 1 });
     let writer = Actor::start("feed", scratch.root(), &[&feed.cold, &num_ticks, &u64::MAX]);
     let reader = Reader::<Checked>::open_wait(&scratch.db, NAME, PATIENCE)?;
-    wait_until(|| reader.store().changes().unwrap() > 10);
+    wait_until(|| reader.changes().unwrap() > 10);
+    let attachment = scratch.attachment();
     for _ in 0..repeats("TICKSNAP_STOPS", 200) {
         kill(writer.pid(), Signal::SIGSTOP)?;
         waitpid(writer.pid(), Some(WaitPidFlag::WUNTRACED))?;
         for id in 0..4 {
-            let (store, mut record) = (reader.store(), [0; size_of::<Checked>()]);
+            let (store, mut record) = (attachment.store(), [0; size_of::<Checked>()]);
             let newest = store.latest(store.series(id)?, &mut record)?;
             assert!(newest.time.is_some());
             assert_eq!(newest.number, store.newest_number(store.series(id)?));

@@ -107,12 +107,12 @@ impl Encoder {
     }
 
     fn describe(&mut self, source: &Reader) {
-        let (store, spec) = (source.store(), source.spec());
+        let spec = source.spec();
         let field = |field: &Field| (field.name.clone(), field.type_name(), field.offset);
         let origin = Origin {
             table: self.table.clone(),
-            incarnation: store.incarnation(),
-            created: store.created(),
+            incarnation: source.incarnation(),
+            created: source.created(),
             gap: (has_gap(source), ticksnap::now()),
             encoding: self.encoding,
             num_ticks: spec.num_ticks,
@@ -132,7 +132,7 @@ impl Encoder {
         change: Change,
         mut send: impl FnMut(Outgoing) -> Result<()>,
     ) -> Result<()> {
-        if source.store().incarnation() != self.incarnation || has_gap(source) != self.gap.0 {
+        if source.incarnation() != self.incarnation || has_gap(source) != self.gap.0 {
             self.describe(source);
         }
         let mut send = |symbol: &str, series, number, change: &str, value: Option<&[u8]>| {

@@ -163,7 +163,7 @@ impl Publisher {
         // A mirror may have missed the clear, and would keep the old ticks for ever.
         let mut record = vec![0; cut.schema().size()];
         for (key, series, number) in cut.cleared() {
-            self.follower.reader().store().grouping().unpack(key.group, &mut record);
+            self.follower.reader().grouping().unpack(key.group, &mut record);
             self.send(Change::Cleared {
                 symbol: key.symbol,
                 series,

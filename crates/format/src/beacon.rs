@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicU64;
 
 use crate::Result;
+use crate::layout::header;
 use crate::protocol::acquire;
 use crate::region::{Pinned, Region};
 
 /// The one word of a snapshot's lock file: the incarnation of its live file.
 ///
 /// The word lies outside the snapshot so that it also reaches readers of a sealed checkpoint, and
-/// of a live file that was deleted from outside. [`crate::os::Lock::signal`] sets it.
+/// of a live file that was deleted from outside. The holder of the lock sets it.
 pub struct Beacon {
     word: Pinned,
     /// The word for as long as the reader's file is the snapshot.
@@ -25,12 +26,21 @@ impl Beacon {
 
     /// Maps a lock file, opened for reading, and expects the signal that it has now.
     pub fn map(file: File, path: PathBuf) -> Result<Self> {
+        Self::at(file, path, 0)
+    }
+
+    /// Watches the heartbeat of a live file instead, which changes when any writer starts.
+    pub fn of_heartbeat(file: File, path: PathBuf) -> Result<Self> {
+        Self::at(file, path, header::HEARTBEAT)
+    }
+
+    fn at(file: File, path: PathBuf, offset: usize) -> Result<Self> {
         let region = Region::map(file, path, false)?;
-        Ok(match region.known() {
-            [] => Self::missing(),
-            words => Self {
-                word: Pinned::new(words),
-                expected: acquire(&words[0]).max(1),
+        Ok(match region.known().get(offset..=offset) {
+            None => Self::missing(),
+            Some(word) => Self {
+                word: Pinned::new(word),
+                expected: acquire(&word[0]).max(1),
                 _mapping: Some(region),
             },
         })
@@ -60,7 +70,7 @@ impl Beacon {
 
     #[inline(always)]
     fn load(&self) -> u64 {
-        // SAFETY: the word is static, or the first of the mapping that `self` owns.
+        // SAFETY: the word is static, or lies in the mapping that `self` owns.
         acquire(&unsafe { self.word.words(1) }[0])
     }
 }

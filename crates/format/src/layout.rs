@@ -1,21 +1,22 @@
-//! Where everything lies in a snapshot's file. `docs/format.md` is tested against this module.
+//! Where everything lies in a mapped file. `docs/format.md` is tested against this module.
 //!
 //! A file is an array of little-endian 64-bit words, and every offset counts words.
 //!
 //! ```text
 //! header | description (JSON) | blocks, each a whole number of cache lines, in order of need
 //!
-//! series      key | dedup floor, dedup epoch, link, identity | front slot, ring
-//!                                                            ^ the series' offset
-//! journal     prepared position, alone in two lines | entries | the number of each
-//! directory   the offset of each series, by id, in chunks that double
-//! table       hash buckets: the fingerprint of a key, then the offset and id of its series
+//! chunk      the front slots of consecutive series | their keys | their notes
+//! segment    consecutive slots of one series' ring
+//! journal    prefix | entries | the number of each
+//! table      hash buckets: a tag, and the id of a series
 //! ```
+
+use crate::protocol::slot_width;
 
 /// The first eight bytes of every snapshot.
 pub const MAGIC: u64 = u64::from_le_bytes(*b"TICKSNAP");
 /// The format that this release writes, and the newest that it reads.
-pub const VERSION: u64 = 1;
+pub const VERSION: u64 = 2;
 /// Words in a cache line.
 pub const LINE: usize = 8;
 
@@ -48,8 +49,12 @@ pub mod header {
         HEADER_CRC = 7;
         /// Two words: the boot during which the file was written.
         BOOT_ID = 8;
-        /// CRC-32C of a whole sealed file, with this word taken as zero.
+        /// CRC-32C of a whole frozen file, with this word taken as zero.
         FILE_CRC = 10;
+        /// When the kernel started.
+        BOOT_TIME = 11;
+        /// 1 if `BOOT_ID` is a container's, not the kernel's.
+        BOOT_VEILED = 12;
         /// The hash table: its offset times 64, plus 64 less the logarithm of its words.
         TABLE = 16;
         /// How many lanes have a journal.
@@ -64,6 +69,8 @@ pub mod header {
         NEXT_TABLE = 34;
         /// How many series the next table holds.
         MIGRATED = 35;
+        /// Words that the file has at least, unless it was cut short.
+        LENGTH = 36;
         /// 1 from a writer's start until its clean close.
         OPEN = 48;
         /// 1 while the feed reports a gap.
@@ -80,89 +87,83 @@ pub mod header {
         CHECKPOINT_TIME = 54;
         /// The `errno` of the last checkpoint, if it failed.
         CHECKPOINT_ERRNO = 55;
-        /// The offset of each chunk of the directory.
-        DIRECTORY = 64;
+        /// The generation of the last checkpoint that was begun.
+        GENERATION = 56;
+        /// The offset of the bookmark's block, or zero.
+        BOOKMARK = 57;
+        /// The offset of the block for the next bookmark, or zero.
+        SPARE_BOOKMARK = 58;
         /// The offset of each lane's journal.
-        JOURNALS = 96;
+        JOURNALS = 64;
+        /// The offset of each chunk of series.
+        CHUNKS = 128;
         /// The description.
-        DESCRIPTION = 160;
+        DESCRIPTION = 512;
     }
 }
 
-/// The words of a series, counted back from its offset.
-pub(crate) mod series {
-    pub const IDENTITY: usize = 1;
+/// The words of a series' key. Its packed group follows them.
+pub(crate) mod key {
+    /// The first three words hold a symbol of up to this many bytes.
+    pub const INLINE: usize = 24;
+    /// One more than the bytes in the symbol and, above [`LEN_BITS`], the offset of a longer one.
+    pub const LEN: usize = 3;
+    pub const LEN_BITS: u32 = 11;
+    pub const GROUP: usize = 4;
+}
+
+/// The notes of a series. Word 3 is reserved.
+pub(crate) mod note {
     /// In a symbol's first series, the id of its last; in the others, the one before. 0 ends it.
-    pub const LINK: usize = 2;
-    pub const DEDUP_EPOCH: usize = 3;
-    pub const DEDUP_FLOOR: usize = 4;
-    /// The key ends here: the symbol and then the group, each padded to whole words.
-    pub const PREFIX: usize = 4;
+    pub const LINK: usize = 0;
+    pub const DEDUP_EPOCH: usize = 1;
+    pub const DEDUP_FLOOR: usize = 2;
+    /// Only with a ring: its base, and then the offset of each of its segments.
+    pub const RING: usize = 4;
 }
 
-/// Words in a journal before its entries.
-pub(crate) const JOURNAL_PREFIX: usize = 2 * LINE;
+/// The words of a journal before its entries. The others are reserved.
+pub(crate) mod journal {
+    pub const PREPARED: usize = 0;
+    /// How many entries have their blocks. The rest of the journal is a hole in the file.
+    pub const READY: usize = 16;
+    pub const ENTRIES: usize = 48;
+}
 
-/// The `IDENTITY` word of a series.
+/// Words in a front slot or a journal entry whose record has `size` bytes. No two share a cache
+/// line, so a reader that waits for one does not fight the writer for its neighbour.
+#[inline(always)]
+pub(crate) const fn padded_width(size: usize) -> usize {
+    slot_width(size).next_multiple_of(LINE)
+}
+
+/// Where a series lies among the chunks. Sixteen chunks have one series each, sixteen have two,
+/// and so on, so that a sixteenth of their space at most is unused.
 #[derive(Clone, Copy)]
-pub(crate) struct Identity {
-    pub id: u32,
-    pub ring: u32,
-    pub symbol_len: usize,
+pub(crate) struct Seat {
+    pub chunk: usize,
+    /// The logarithm of the series in that chunk.
+    pub log: u32,
+    pub index: usize,
 }
 
-impl Identity {
-    pub fn pack(self) -> u64 {
-        u64::from(self.id) << 38 | u64::from(self.ring) << 10 | self.symbol_len as u64
-    }
-
+impl Seat {
     #[inline(always)]
-    pub fn unpack(word: u64) -> Self {
+    pub const fn of(id: u32) -> Self {
+        let shifted = id as usize + 16;
+        let log = shifted.ilog2() - 4;
         Self {
-            id: (word >> 38) as u32,
-            ring: (word >> 10) as u32 & ((1 << 28) - 1),
-            symbol_len: word as usize & ((1 << 10) - 1),
+            chunk: log as usize * 16 + (shifted >> log) - 16,
+            log,
+            index: shifted & ((1 << log) - 1),
         }
     }
 }
 
-/// The second word of a bucket. The first is the fingerprint of a key, or zero.
-#[derive(Clone, Copy)]
-pub(crate) struct Bucket {
-    pub offset: usize,
-    pub id: u32,
-}
-
-impl Bucket {
-    pub const WORDS: usize = 2;
-
-    pub fn pack(self) -> u64 {
-        ((self.offset / LINE) as u64) << 26 | u64::from(self.id)
-    }
-
-    #[inline(always)]
-    pub fn unpack(word: u64) -> Self {
-        Self { offset: (word >> 26) as usize * LINE, id: word as u32 & ((1 << 26) - 1) }
-    }
-}
-
-/// The chunk of the directory that lists a series, and its place there.
-#[inline(always)]
-pub(crate) fn directory_place(id: u32) -> (usize, usize) {
-    let shifted = id as usize + directory_chunk_len(0);
-    let chunk = (shifted.ilog2() - directory_chunk_len(0).ilog2()) as usize;
-    (chunk, shifted - directory_chunk_len(chunk))
-}
-
-#[inline(always)]
-pub(crate) const fn directory_chunk_len(chunk: usize) -> usize {
-    64 << chunk
-}
-
 const _: () = {
     use crate::limits;
-    assert!(limits::SERIES.max < crate::protocol::tag::SERIES && limits::SLOTS.max < 1 << 28);
-    assert!(limits::SYMBOL.max < 1 << 10);
-    assert!(limits::FILE.max / 64 <= 1 << (64 - 26));
-    assert!(header::JOURNALS + limits::LANES.max as usize <= header::DESCRIPTION);
+    assert!(limits::SERIES.max < crate::protocol::tag::SERIES);
+    assert!(limits::SYMBOL.max + 1 < 1 << key::LEN_BITS);
+    assert!(header::JOURNALS + limits::LANES.max as usize <= header::CHUNKS);
+    assert!(header::CHUNKS + Seat::of(limits::SERIES.max as u32).chunk < header::DESCRIPTION);
 };

@@ -2,15 +2,19 @@
 
 use std::fs::File;
 use std::ops::Range;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use memmap2::{Advice, MmapOptions, MmapRaw};
 
 use crate::{Error, Result, limits, os};
+
+/// Adds to an error about damage what can be done about it.
+pub type Remedy = Box<dyn Fn(Error) -> Error + Send + Sync + UnwindSafe + RefUnwindSafe>;
 
 pub(crate) struct Region {
     /// The start of the newest mapping. It is stored before `len`, and mappings only get longer.
@@ -22,6 +26,7 @@ pub(crate) struct Region {
     file: File,
     path: PathBuf,
     writable: bool,
+    pub remedy: OnceLock<Remedy>,
 }
 
 impl Region {
@@ -34,6 +39,7 @@ impl Region {
             file,
             path,
             writable,
+            remedy: OnceLock::new(),
         };
         region.follow_growth()?;
         Ok(region)
@@ -76,7 +82,11 @@ impl Region {
 
     #[cold]
     pub fn damaged(&self, reason: impl Into<String>) -> Error {
-        Error::Damaged { path: self.path.clone(), reason: reason.into() }
+        let error = Error::damaged(&self.path, reason);
+        match self.remedy.get() {
+            Some(remedy) => remedy(error),
+            None => error,
+        }
     }
 
     /// Takes note of the file's present length, and maps it anew if it has outgrown its mapping.
@@ -105,18 +115,6 @@ impl Region {
         } else {
             options.map_raw_read_only(&self.file)
         }
-    }
-
-    /// Lengthens the file to `len` words with real blocks, so that no later store can raise SIGBUS.
-    pub fn grow(&self, len: usize) -> Result<()> {
-        let known = self.known().len();
-        if len > known {
-            limits::FILE.check(len.saturating_mul(8))?;
-            os::reserve(&self.file, known as u64 * 8..len as u64 * 8)
-                .map_err(Error::io("reserve space for", &self.path))?;
-            self.follow_growth()?;
-        }
-        Ok(())
     }
 
     /// Takes the page faults of `words` now. Only speed depends on it, so failure is ignored.

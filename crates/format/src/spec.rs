@@ -5,14 +5,9 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::layout::LINE;
-use crate::protocol::PREFIX;
-use crate::{Error, Result, Schema, limits};
-
-/// The column in which reads give the symbol.
-pub const SYMBOL_NAME: &str = "SYMBOL_NAME";
-/// The column in which reads give a tick's time.
-pub const TICK_TIME: &str = "TICK_TIME";
+use crate::layout::{key, note, padded_width};
+use crate::protocol::{Shape, slot_width};
+use crate::{Error, Field, Result, Schema, TICK_TIME, limits};
 
 /// What becomes of a tick whose dedup fields equal those of the newest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,6 +57,9 @@ pub struct Spec {
     pub journal_ticks: u32,
     /// Milliseconds between checkpoints, unless a writer asks for another interval.
     pub checkpoint_interval_ms: u64,
+    /// Whether that interval is only the default, which a busy feed stretches to spare the disk.
+    #[serde(default)]
+    pub checkpoint_interval_stretches: bool,
 }
 
 impl Spec {
@@ -69,7 +67,7 @@ impl Spec {
     pub fn new(schema: Schema) -> Self {
         const JOURNAL_BYTES: usize = 16 << 20;
         let journal_ticks =
-            (JOURNAL_BYTES / 8 / (entry_width(schema.size()) + 1)).clamp(64, 1 << 16);
+            (JOURNAL_BYTES / 8 / (padded_width(schema.size()) + 1)).clamp(64, 1 << 16);
         Self {
             schema,
             num_ticks: 1,
@@ -78,27 +76,47 @@ impl Spec {
             dedup_field: Vec::new(),
             dedup_ties: DedupTies::Last,
             journal_ticks: 1 << journal_ticks.ilog2(),
-            checkpoint_interval_ms: 5000,
+            checkpoint_interval_ms: 1000,
+            checkpoint_interval_stretches: true,
         }
     }
 
     /// Slots in the ring of a live series. The journal holds the spare version of a single tick.
     #[inline]
-    pub(crate) fn ring(&self) -> u32 {
-        match (self.num_ticks, self.reread_prevention_level) {
+    pub(crate) fn ring(&self) -> Shape {
+        Shape::of(match (self.num_ticks, self.reread_prevention_level) {
             (1, 1) => 0,
             (ticks, spares) => ticks * (spares + 1),
+        })
+    }
+
+    pub(crate) fn widths(&self) -> Widths {
+        let group = self.group_by.iter().flat_map(|name| self.schema.field(name)).map(Field::size);
+        let segments = self.ring().segments();
+        Widths {
+            front: padded_width(self.schema.size()),
+            key: key::GROUP + group.sum::<usize>().div_ceil(8),
+            notes: note::RING + if segments == 0 { 0 } else { 1 + segments },
         }
     }
 
-    /// Bytes in the slots of a live series.
+    /// Bytes that a series takes with its first tick.
+    pub fn new_series_bytes(&self) -> u64 {
+        self.bytes_with(self.ring().slots.min(4))
+    }
+
+    /// Bytes that a series takes once its ring is full.
     pub fn series_bytes(&self) -> u64 {
-        series_len(self.ring(), self.schema.size()) as u64 * 8
+        self.bytes_with(self.ring().slots)
+    }
+
+    fn bytes_with(&self, slots: u32) -> u64 {
+        (self.widths().total() + slots as usize * slot_width(self.schema.size())) as u64 * 8
     }
 
     /// Bytes in the entries of one journal, and their numbers.
     pub fn journal_bytes(&self) -> u64 {
-        u64::from(self.journal_ticks) * (entry_width(self.schema.size()) as u64 + 1) * 8
+        u64::from(self.journal_ticks) * (padded_width(self.schema.size()) as u64 + 1) * 8
     }
 
     /// Fails, naming the option, unless a snapshot can have these.
@@ -143,21 +161,16 @@ impl Spec {
     }
 }
 
-/// Words in a slot whose record has `size` bytes.
-#[inline(always)]
-pub(crate) const fn slot_width(size: usize) -> usize {
-    PREFIX + size.div_ceil(8)
+/// The words that each series has in its chunk.
+#[derive(Clone, Copy)]
+pub(crate) struct Widths {
+    pub front: usize,
+    pub key: usize,
+    pub notes: usize,
 }
 
-/// Words in the front slot and the `ring` of a series.
-#[inline(always)]
-pub(crate) const fn series_len(ring: u32, size: usize) -> usize {
-    (1 + ring as usize) * slot_width(size)
-}
-
-/// Words in a journal entry whose record has `size` bytes. No two entries share a cache line, so
-/// a follower that waits for one does not fight the writer for the one before.
-#[inline(always)]
-pub(crate) const fn entry_width(size: usize) -> usize {
-    slot_width(size).next_multiple_of(LINE)
+impl Widths {
+    pub fn total(self) -> usize {
+        self.front + self.key + self.notes
+    }
 }

@@ -2,6 +2,8 @@
 
 pub(crate) use std::sync::atomic::{AtomicU64, Ordering, fence};
 
+pub(crate) use crossbeam_utils::Backoff;
+
 /// Copies `bytes` into shared words, and pads the last word with zeros.
 ///
 /// Up to 64 bytes take no loop. That lets the compiler keep a small record in registers; were it

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use nix::unistd::Group;
-use ticksnap_format::os::Access;
 use ticksnap_format::{Error, Result};
+
+use crate::Access;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Checkpoints {

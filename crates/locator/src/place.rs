@@ -5,11 +5,10 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use ticksnap_format::os::{Access, Folder};
 use ticksnap_format::{Error, Result, limits, suggest};
 
-use crate::Database;
 use crate::database::Checkpoints;
+use crate::{Access, Database, Folder};
 
 /// The name of a snapshot that is given none.
 pub const DEFAULT_NAME: &str = "VALUE";
@@ -28,10 +27,8 @@ pub mod file {
     pub const REPLACED: &str = "replaced.tks";
     /// The lock, which also holds the beacon.
     pub const LOCK: &str = "lock";
-    /// Where the writer was in its input, at or before the checkpoint.
+    /// In format 1, the writer's place in its feed.
     pub const BOOKMARK: &str = "bookmark";
-    /// A bookmark that is being written.
-    pub const NEXT_BOOKMARK: &str = "bookmark.next";
 }
 
 /// Where a snapshot is kept.
@@ -196,18 +193,18 @@ impl Place {
         let live = Folder::create(self.database.save_snapshot_dir(), &self.name, access)?;
         let durable = match &self.database.checkpoints {
             Checkpoints::In(dir) => Folder::create(dir, &self.name, access)?,
-            Checkpoints::BesideLiveFiles if live.is_volatile()? => {
-                live.remove_if_empty();
-                return Err(Error::Refused {
-                    path: self.database.save_snapshot_dir().into(),
-                    reason: format!(
-                        "it is on tmpfs, which a reboot empties; give database {} a CHECKPOINT_DIR on a disk, or `CHECKPOINT_DIR: none`",
-                        self.database.name()
-                    ),
-                });
-            }
             _ => live.clone(),
         };
+        if self.database.checkpoints != Checkpoints::Never && durable.is_volatile()? {
+            [live, durable].iter().for_each(Folder::remove_if_empty);
+            return Err(Error::Refused {
+                path: self.database.durable_dir().into(),
+                reason: format!(
+                    "it is on tmpfs, which a reboot empties; give database {} a CHECKPOINT_DIR on a disk, or `CHECKPOINT_DIR: none`",
+                    self.database.name()
+                ),
+            });
+        }
         Ok(Folders {
             live,
             durable,

@@ -132,7 +132,7 @@ impl Reader {
     ) -> Result<Series> {
         let reader = this.get().current(this.py())?;
         let group = group_values(reader.spec(), &group)?;
-        let handle = Mutex::new((reader.store().incarnation(), reader.series_in(&symbol, &group)?));
+        let handle = Mutex::new((reader.incarnation(), reader.series_in(&symbol, &group)?));
         Ok(Series { reader: this.clone().unbind(), symbol, group, handle })
     }
 
@@ -238,8 +238,7 @@ impl Series {
         mut read: impl FnMut(&ticksnap::Series, &mut State) -> Result<T>,
     ) -> Result<T> {
         lock(py, &self.reader.get().0).reopening(py, |state| {
-            let (mut handle, incarnation) =
-                (lock(py, &self.handle), state.reader.store().incarnation());
+            let (mut handle, incarnation) = (lock(py, &self.handle), state.reader.incarnation());
             if handle.0 != incarnation {
                 *handle = (incarnation, state.reader.series_in(&self.symbol, &self.group)?);
             }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use ticksnap_format::{Key, Result, SeriesAt, Store};
+use ticksnap_format::{Key, Result, Roll, SeriesAt, Store};
 
 use crate::Selection;
 
@@ -124,5 +124,29 @@ impl Catalog {
             .collect();
         order.sort_by_key(|&index| first[index as usize]);
         order
+    }
+}
+
+/// A catalog that takes in new series during a cut.
+pub(crate) struct Growing<'a>(pub &'a mut Arc<Catalog>);
+
+impl Roll for Growing<'_> {
+    fn update(&mut self, store: &Store) -> Result<()> {
+        Catalog::update(self.0, store)
+    }
+
+    #[inline]
+    fn series(&self) -> &[SeriesAt] {
+        self.0.series()
+    }
+
+    #[inline]
+    fn has_seen(&self, id: u64) -> bool {
+        self.0.has_seen(id)
+    }
+
+    #[inline]
+    fn index_of(&self, id: u64) -> Option<usize> {
+        self.0.index_of(id)
     }
 }

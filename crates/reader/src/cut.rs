@@ -1,23 +1,17 @@
 //! Reading many series at once.
-//!
-//! A scan reads them one after another, so each is whole but a later one may be newer. A cut is a
-//! scan brought forward, by the journal entries written meanwhile, to one point in each lane.
 
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
-use ticksnap_format::{Error, Key, RawTick, Record, Result, Row, Schema, Store};
+use ticksnap_format::{Capture, Key, RawTick, Record, Result, Row, Rows, Schema, Store};
 
-use crate::catalog::Catalog;
-use crate::late::Late;
-use crate::rows::Rows;
+use crate::catalog::{Catalog, Growing};
 use crate::{Cursor, Stamped};
 
-/// Attempts at a cut. One that was lapped only because its thread lost the processor will succeed.
-const ATTEMPTS: usize = 8;
-/// Ticks scanned between two visits to the journals.
-const STRIDE: usize = 2048;
+/// How long a cut goes on trying, beside a writer that laps its journal.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 /// A private copy of many series.
 #[derive(Clone, Debug)]
@@ -116,9 +110,7 @@ impl<R: Record> Cut<R> {
         catalog: &mut Arc<Catalog>,
         depth: u32,
     ) -> Result<()> {
-        self.refill(store, catalog, depth, |cut, catalog, depth| {
-            cut.scan_while(store, catalog, depth, |_| true).map(drop)
-        })
+        self.refill(store, catalog, depth, |capture| capture.scan())
     }
 
     /// Becomes a cut of the last `depth` ticks of each series.
@@ -128,88 +120,30 @@ impl<R: Record> Cut<R> {
         catalog: &mut Arc<Catalog>,
         depth: u32,
     ) -> Result<()> {
-        self.refill(store, catalog, depth, |cut, catalog, depth| {
-            for _ in 0..ATTEMPTS {
-                if cut.try_cut(store, catalog, depth)? {
-                    return Ok(());
-                }
-            }
-            Err(Error::JournalOutrun { journal_ticks: store.spec().journal_ticks })
-        })
-    }
-
-    /// Leaves the cut empty unless `fill` succeeds.
-    fn refill(
-        &mut self,
-        store: &Store,
-        catalog: &mut Arc<Catalog>,
-        depth: u32,
-        fill: impl FnOnce(&mut Self, &mut Arc<Catalog>, u32) -> Result<()>,
-    ) -> Result<()> {
-        // Letting go of the catalog spares it a copy if it has to grow.
-        (self.catalog, self.cursor) = (Arc::default(), None);
-        self.schema = store.spec().schema.clone();
-        let depth = depth.min(store.spec().num_ticks);
-        // What is slow is done before the journals are watched.
-        Catalog::update(catalog, store)?;
-        self.rows.make_room(store, catalog.series(), depth);
-        fill(self, catalog, depth)?;
-        self.catalog = catalog.clone();
+        let positions =
+            self.refill(store, catalog, depth, |capture| capture.cut(None, PATIENCE))?;
+        self.cursor = Some(Cursor { incarnation: store.incarnation(), positions });
         Ok(())
     }
 
-    /// Scans, unless `carry_on` says to stop between two strides.
-    fn scan_while(
+    /// Leaves the cut empty unless `fill` succeeds.
+    fn refill<T>(
         &mut self,
         store: &Store,
         catalog: &mut Arc<Catalog>,
         depth: u32,
-        mut carry_on: impl FnMut(&Catalog) -> bool,
-    ) -> Result<bool> {
+        fill: impl FnOnce(Capture<Growing>) -> Result<T>,
+    ) -> Result<T> {
+        // Letting go of the catalog spares it a copy if it has to grow.
+        (self.catalog, self.cursor) = (Arc::default(), None);
+        self.schema = store.spec().schema.clone();
+        // What is slow is done before the journals are watched.
         Catalog::update(catalog, store)?;
-        let (series, size) = (catalog.series(), R::size(&self.schema));
-        self.rows.reset(depth);
-        for series in series.chunks(STRIDE.div_ceil(depth.max(1) as usize)) {
-            self.rows.scan(store, series, size)?;
-            if !carry_on(catalog) {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    }
-
-    fn try_cut(&mut self, store: &Store, catalog: &mut Arc<Catalog>, depth: u32) -> Result<bool> {
-        // The positions are taken first: a series that the scan misses then has all its entries after them.
-        let mut late = Late::starting_now(store)?;
-        if !self.scan_while(store, catalog, depth, |catalog| late.drain(store, catalog))? {
-            return Ok(false);
-        }
-        let numbers = |id| catalog.index_of(id).map_or(0, |index| self.rows.number(index));
-        if !late.finish(store, catalog, numbers)? {
-            return Ok(false);
-        }
-        Catalog::update(catalog, store)?;
-        (self.rows.series_count()..catalog.series().len()).for_each(|_| self.rows.add_empty());
-        let complete = self.apply(&mut late, catalog);
-        self.cursor = complete
-            .then(|| Cursor { incarnation: store.incarnation(), positions: late.positions });
-        Ok(complete)
-    }
-
-    /// Brings each series forward. Fails if one has a gap, as it can when it has just changed lanes.
-    fn apply(&mut self, late: &mut Late, catalog: &Catalog) -> bool {
-        late.entries.sort_unstable_by_key(|(entry, _)| (entry.series, entry.number));
-        for changes in late.entries.chunk_by(|a, b| a.0.series == b.0.series) {
-            let Some(index) = catalog.index_of(changes[0].0.series) else { continue };
-            let number = self.rows.number(index);
-            let changes = &changes[changes.partition_point(|(entry, _)| entry.number <= number)..];
-            if changes.last().is_some_and(|(last, _)| last.number != number + changes.len() as u64)
-            {
-                return false;
-            }
-            self.rows.advance(index, changes, &late.ticks);
-        }
-        true
+        self.rows.reset(store, catalog.series(), depth);
+        let outcome = fill(Capture::new(store, &mut Growing(catalog), &mut self.rows))?;
+        self.rows.settle();
+        self.catalog = catalog.clone();
+        Ok(outcome)
     }
 }
 
@@ -244,7 +178,7 @@ impl<'a, R: Record> CutSeries<'a, R> {
     /// Its newest tick.
     #[inline]
     pub fn latest(&self) -> Stamped<R> {
-        Stamped::from_raw(&self.cut.schema, self.cut.rows.ticks.get(self.rows.end - 1))
+        Stamped::from_raw(&self.cut.schema, self.cut.rows.ticks().get(self.rows.end - 1))
     }
 
     /// As [`Self::ticks`], with records as bytes.
@@ -252,7 +186,7 @@ impl<'a, R: Record> CutSeries<'a, R> {
     pub fn raw(
         &self,
     ) -> impl ExactSizeIterator<Item = RawTick<'a>> + DoubleEndedIterator + Clone + use<'a, R> {
-        let (ticks, size) = (&self.cut.rows.ticks, R::size(&self.cut.schema));
+        let (ticks, size) = (self.cut.rows.ticks(), R::size(&self.cut.schema));
         self.rows.clone().map(move |row| ticks.get_sized(row, size))
     }
 }

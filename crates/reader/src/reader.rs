@@ -1,12 +1,13 @@
 //! Opening a snapshot, and what can be asked of it.
 
 use std::marker::PhantomData;
+use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use ticksnap_format::{
-    Error, Field, Key, RawTick, RawTicks, Record, Result, Row, Schema, SeriesAt, Spec, Status,
-    Store, Value, symbol_of,
+    Error, Field, Grouping, Key, RawTick, RawTicks, Record, Result, Row, Schema, SeriesAt, Spec,
+    Status, Store, Value, symbol_of,
 };
 use ticksnap_locator::{Attachment, Database, Place, Storage};
 
@@ -139,10 +140,51 @@ impl<R: Record> Reader<R> {
         self.store().spec()
     }
 
-    /// The mapped file, for tools that describe or check it.
     #[inline(always)]
-    pub fn store(&self) -> &Store {
+    pub(crate) fn store(&self) -> &Store {
         self.snapshot.store()
+    }
+
+    /// What tells the snapshot from any before a reset, an alteration, a restore or a replacement.
+    #[inline]
+    pub fn incarnation(&self) -> u64 {
+        self.store().incarnation()
+    }
+
+    /// When this incarnation began.
+    pub fn created(&self) -> i64 {
+        self.store().created()
+    }
+
+    /// How many series it has, empty ones included.
+    pub fn series_count(&self) -> u32 {
+        self.store().series_count()
+    }
+
+    /// How many changes this incarnation has taken.
+    pub fn changes(&self) -> Result<u64> {
+        self.store().changes()
+    }
+
+    /// How many writers it has had at one time, each with its journal.
+    pub fn lane_count(&self) -> usize {
+        self.store().lane_count()
+    }
+
+    /// How records are split into groups.
+    #[inline]
+    pub fn grouping(&self) -> &Grouping {
+        self.store().grouping()
+    }
+
+    /// The file that is being read.
+    pub fn path(&self) -> &Path {
+        self.store().path()
+    }
+
+    /// The bytes that the file takes now.
+    pub fn file_size(&self) -> Result<u64> {
+        self.store().file_size()
     }
 
     /// The health of the feed, without a system call.

@@ -214,7 +214,6 @@ impl Join {
         for (row, &code) in codes.iter().enumerate() {
             let group = self.source.as_ref().filter(|_| !keys.is_empty()).map(|source| {
                 source
-                    .store()
                     .grouping()
                     .pack_values(&keys.iter().map(|key| key.get(row)).collect::<Vec<_>>())
                     .ok()

@@ -193,7 +193,7 @@ impl TriggeredSnapshot {
 
     /// For each tick of `cut`, the stamp that it had, or `stamp` if it is new.
     fn restamp(&mut self, cut: &Cut, stamp: &RecordBatch) -> Result<RecordBatch> {
-        let incarnation = self.source.store().incarnation();
+        let incarnation = self.source.incarnation();
         let old = self
             .stamped
             .take()

@@ -82,8 +82,8 @@ impl Updates {
         mut timeout: Duration,
         mut take: impl FnMut(Update) -> Result<()>,
     ) -> Result<()> {
-        let store = self.follower.reader().store();
-        let mut budget = store.spec().journal_ticks as usize * store.lane_count().max(1) + 2;
+        let reader = self.follower.reader();
+        let mut budget = reader.spec().journal_ticks as usize * reader.lane_count().max(1) + 2;
         while budget > 0
             && let Some(update) = self.wait(std::mem::take(&mut timeout))?
         {

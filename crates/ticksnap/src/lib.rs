@@ -34,8 +34,8 @@ pub use ticksnap_derive::Tick;
 pub use ticksnap_format::os::now;
 pub use ticksnap_format::{
     Bool, Bytes, Date, Decimal, DedupTies, Error, Feed, Field, FieldType, FieldValue, Fixed,
-    Nullable, Number, RawTick, RawTicks, Record, Result, Row, SYMBOL_NAME, Schema, Spec, Status,
-    Str, TICK_TIME, Tick, Timestamp, Value, limits,
+    Grouping, Nullable, Number, RawTick, RawTicks, Record, Result, Row, SYMBOL_NAME, Schema, Spec,
+    Status, Str, TICK_TIME, Tick, Timestamp, Value, limits,
 };
 // For the crates that are built on this one.
 #[doc(hidden)]

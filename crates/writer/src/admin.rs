@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use ticksnap_format::{Error, Kind, Result, Row, Store};
+use ticksnap_format::{Checkpointer, Error, Kind, Result, Row};
 use ticksnap_locator::Place;
 use ticksnap_reader::Reader;
 
@@ -35,14 +35,13 @@ pub fn freeze(source: &Place, target: &Place) -> Result<usize> {
     let home = Home::acquire(target)?;
     refuse_if_taken()?;
     let cut = reader.cut()?;
-    home.draft_sealed(reader.spec(), Kind::Frozen, cut.series().count() as u64, |draft| {
-        draft.inherit_status(reader.store());
+    home.freeze(reader.spec(), cut.series().count() as u32, |draft| {
+        draft.inherit_status(reader.status());
         cut.series().try_for_each(|series| {
             let number = series.raw().next_back().map_or(0, |newest| newest.number);
             draft.add_copy(series.key(), number, 0, series.raw())
         })
     })?;
-    home.commit_sealed()?;
     home.dismiss_readers()?;
     Ok(cut.len())
 }
@@ -58,13 +57,18 @@ pub struct Verified {
     pub ticks: u64,
 }
 
-/// Checks the structure of the live file and every bit of the sealed one. A writer may be running.
+/// Checks the structure of the live file, every bit of the sealed one, and that the two agree.
+/// A writer may be running.
 pub fn verify(place: &Place) -> Result<Vec<Verified>> {
     let mut files = vec![place.trusted_file()?.ok_or_else(|| place.not_found())?];
     files.extend(place.sealed_file()?.filter(|(_, sealed)| *sealed != files[0].1));
     let verify = |(file, path): (_, PathBuf)| {
-        let store = Store::open(file, path.clone())?;
-        Ok(Verified { path, ticks: store.verify()?, series: store.series_count() })
+        let store = place.open_store(file, path.clone())?;
+        let ticks = store.verify()?;
+        if let (Kind::Live, Some((file, path))) = (store.kind(), place.sealed_file()?) {
+            Checkpointer::compare(&file, &path, &store)?;
+        }
+        Ok(Verified { path, ticks, series: store.series_count() })
     };
     files.into_iter().map(verify).collect()
 }

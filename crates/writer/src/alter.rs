@@ -1,13 +1,13 @@
 //! Changing a snapshot's depth, options or fields, and keeping its ticks.
 
 use ticksnap_format::{
-    Error, Field, FieldType, Key, RawTick, RawTicks, Result, Schema, Spec, Store, Value,
+    Error, Field, FieldType, Key, RawTick, RawTicks, Result, Schema, Sizing, Spec, Store, Value,
     WritableStore,
 };
 use ticksnap_locator::Place;
 
-use crate::home::{Found, Home};
-use crate::{Options, copy};
+use crate::Options;
+use crate::home::Home;
 
 /// What [`alter`] changes. The default changes nothing.
 #[derive(Clone, Debug, Default)]
@@ -40,13 +40,8 @@ pub fn alter(place: &Place, alteration: &Alteration) -> Result<Altered> {
         return Err(place.not_found());
     }
     let home = Home::acquire(place)?;
-    let found = home.load()?;
-    let source: &Store = match &found {
-        Found::Nothing => return Err(place.not_found()),
-        Found::Live(store) => store,
-        Found::Checkpoint(store) => store,
-    };
-    let (draft, altered) = alteration.draft(&home, source)?;
+    let source = home.load_for_copying()?.ok_or_else(|| place.not_found())?;
+    let (draft, altered) = alteration.draft(&home, &source)?;
     home.publish(&draft)?;
     home.announce(&draft).map(|()| altered)
 }
@@ -55,7 +50,7 @@ impl Alteration {
     /// The successor of `source`, with its ticks.
     pub(crate) fn draft(&self, home: &Home, source: &Store) -> Result<(WritableStore, Altered)> {
         let (spec, origins) = self.plan(source.spec())?;
-        let draft = home.draft_live(&spec, copy::sizing(source, &spec))?;
+        let draft = home.draft_live(&spec, Sizing::for_series(source.series_count()))?;
         let altered = convert_all(source, &draft, &origins, self.drop_before)?;
         Ok((draft, altered))
     }
@@ -120,7 +115,8 @@ fn convert_all(
     let (mut key, mut record, mut group) =
         (Vec::new(), vec![0; schema.size()], vec![0; target.grouping().size()]);
     let mut altered = Altered::default();
-    target.inherit_status(source);
+    target.inherit_status(source.status());
+    source.bookmark()?.map(|bytes| target.set_bookmark(&bytes)).transpose()?;
     for id in 0..source.series_count() {
         let at = source.series(id.into())?;
         old.truncate(0);

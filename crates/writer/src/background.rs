@@ -15,6 +15,9 @@ use crate::owner::Owner;
 use crate::{Options, lock};
 
 const ROUND: Duration = Duration::from_millis(100);
+/// A default interval stretches, up to a point, to keep checkpoints under this rate.
+const BYTES_A_SECOND: f64 = 16e6;
+const LONGEST_STRETCH: Duration = Duration::from_secs(5);
 const RATE_WINDOW: Duration = Duration::from_secs(1);
 /// Words faulted in at a time. The kernel holds the process's memory map meanwhile.
 const POPULATE_STEP: usize = 1 << 15;
@@ -61,10 +64,8 @@ impl Running {
         let mut running = Self { owner, stopping: Arc::default(), threads: Vec::new(), joinable };
         let caretaker = Caretaker::new(&running.store());
         running.spawn("ticksnap-care", |owner, stopping| caretaker.run(owner, stopping))?;
-        if let Some(interval) = running.checkpoint_interval() {
-            running.spawn("ticksnap-ckpt", move |owner, stopping| {
-                checkpoint_every(interval, owner, stopping)
-            })?;
+        if running.checkpoint_interval().is_some() {
+            running.spawn("ticksnap-ckpt", checkpoint_regularly)?;
         }
         Ok(Arc::new(running))
     }
@@ -84,6 +85,15 @@ impl Running {
     /// Asks for more room now rather than in the next round.
     pub fn wake_caretaker(&self) {
         self.threads[0].thread().unpark();
+    }
+
+    /// Makes a checkpoint. A new base, if that makes one due, is left to the other thread.
+    pub fn sync(&self) -> Result<()> {
+        self.checkpoint()?;
+        if let Some(thread) = self.threads.get(1).filter(|_| self.keeper.needs_new_base()) {
+            thread.thread().unpark();
+        }
+        Ok(())
     }
 
     /// Stops the threads, makes the last checkpoint and gives up the lock.
@@ -113,19 +123,27 @@ impl Deref for Running {
     }
 }
 
-fn checkpoint_every(interval: Duration, owner: &Owner, stopping: &AtomicBool) {
+fn checkpoint_regularly(owner: &Owner, stopping: &AtomicBool) {
     // What a killed writer left is overdue already, and this one may not live a whole interval either.
-    let mut last = (!owner.follows_a_crash).then(Instant::now);
-    while !stopping.load(Relaxed) {
-        match last.map_or(Duration::ZERO, |last| interval.saturating_sub(last.elapsed())) {
-            Duration::ZERO => {
-                last = Some(Instant::now());
-                // A failure is recorded in the file, where the writer and `info` find it.
-                let _ = owner.checkpoint();
-                owner.notice_deletion();
+    let (mut last, mut stretch) = ((!owner.follows_a_crash).then(Instant::now), Duration::ZERO);
+    while let Some((interval, stretches)) = owner.checkpoint_interval()
+        && !stopping.load(Relaxed)
+    {
+        let wait = if stretches { interval.max(stretch) } else { interval };
+        let left = last.map_or(Duration::ZERO, |last| wait.saturating_sub(last.elapsed()));
+        if !left.is_zero() {
+            thread::park_timeout(left);
+            if stopping.load(Relaxed) || !owner.keeper.needs_new_base() {
+                continue;
             }
-            left => thread::park_timeout(left),
         }
+        let before = owner.keeper.costs().bytes;
+        last = Some(Instant::now());
+        // A failure is recorded in the file, where the writer and `info` find it.
+        let _ = owner.checkpoint_and_tidy(interval.min(LONGEST_STRETCH) / 10);
+        let bytes = owner.keeper.costs().bytes - before;
+        stretch = Duration::from_secs_f64(bytes as f64 / BYTES_A_SECOND).min(LONGEST_STRETCH);
+        owner.notice_deletion();
     }
 }
 
@@ -134,17 +152,23 @@ struct Caretaker {
     incarnation: u64,
     /// Words of the file whose pages have not been touched yet, and whether they are still unused.
     untouched: Vec<(Range<usize>, bool)>,
+    /// Where the last of those ended.
+    known_len: usize,
+    /// The words in use at the last round, and how many of them were new then.
+    used: (usize, usize),
     changes: u64,
     window: (Instant, u64),
 }
 
 impl Caretaker {
     fn new(store: &WritableStore) -> Self {
-        let (used, reserve) = store.extent();
+        let (used, _) = store.extent();
         let changes = store.changes().unwrap_or(0);
         Self {
             incarnation: store.incarnation(),
-            untouched: vec![(used, false), (reserve, true)],
+            known_len: used.end,
+            untouched: store.outside_journals(used).into_iter().map(|it| (it, false)).collect(),
+            used: (store.used(), 0),
             changes,
             window: (Instant::now(), changes),
         }
@@ -159,19 +183,33 @@ impl Caretaker {
             }
             if last_round.elapsed() >= ROUND {
                 last_round = Instant::now();
+                self.used = (store.used(), store.used().saturating_sub(self.used.0));
                 self.note_activity(&store);
+                let _ = store.note_boot();
                 owner.notice_deletion();
             }
-            // A full disk is reported by the write that needs the room.
-            self.untouched.extend(
-                store.reserve_ahead().ok().filter(|new| !new.is_empty()).map(|new| (new, true)),
-            );
+            self.reserve(&store);
             if !self.touch_some(&store) {
                 drop(store);
-                thread::park_timeout(ROUND.saturating_sub(last_round.elapsed()));
+                // A file that is growing is looked at more often.
+                let rest = if self.used.1 == 0 { ROUND } else { ROUND / 20 };
+                thread::park_timeout(rest.min(ROUND.saturating_sub(last_round.elapsed())));
             }
         }
         self.note_activity(&owner.store());
+    }
+
+    /// A full disk is reported by the write that needs the room.
+    fn reserve(&mut self, store: &WritableStore) {
+        let _ = store.reserve_ahead(self.used.1);
+        for lane in store.lanes().unwrap_or_default() {
+            let written = lane.last_prepared(store).min(u32::MAX.into());
+            let _ = store.ready_journal(lane, (written * 2).next_power_of_two());
+        }
+        let (_, reserve) = store.extent();
+        let new =
+            reserve.start.max(std::mem::replace(&mut self.known_len, reserve.end))..reserve.end;
+        self.untouched.extend((!new.is_empty()).then_some((new, true)));
     }
 
     fn touch_some(&mut self, store: &WritableStore) -> bool {

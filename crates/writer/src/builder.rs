@@ -63,7 +63,7 @@ impl<R: Record> WriterBuilder<R> {
         group_by: impl IntoIterator<Item = impl Into<String>> => strings(group_by);
         /// Spare versions of each series, for readers that the writer overtakes. The default is 1.
         reread_prevention_level: u64 => Some(reread_prevention_level);
-        /// A size hint, never a limit. The default is 1000.
+        /// A size hint, never a limit: room for so many is made at once.
         expected_symbols_per_time_series: u64 => Some(expected_symbols_per_time_series);
         /// A size hint, never a limit. The default is 10.
         expected_groups_per_symbol: u64 => Some(expected_groups_per_symbol);
@@ -80,7 +80,8 @@ impl<R: Record> WriterBuilder<R> {
         /// How many ticks a follower may lag, rounded up to a power of two. The default is 65,536,
         /// or fewer where those would take more than 16 MiB.
         journal_ticks: u64 => Some(journal_ticks);
-        /// How much a power cut may cost. The default is 5 seconds, and each writer may choose anew.
+        /// How much a power cut may cost. The default is a second, which a busy feed stretches to at
+        /// most five. Each writer may choose anew.
         checkpoint_interval: Duration => Some(checkpoint_interval);
     }
 

@@ -1,23 +1,26 @@
 //! The files of a snapshot, as the holder of its lock changes them.
 //!
-//! One rule keeps every step safe from a kill or a power cut: the live file counts if it was
-//! written in this boot, and otherwise the checkpoint does. Both are only ever replaced whole.
+//! One rule keeps every step safe from a kill or a power cut: the live file counts if it was written
+//! in this boot and is no older than the checkpoint, and otherwise the checkpoint does.
 
+use std::fs::File;
 use std::io::Read;
-use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
 use std::sync::Mutex;
+use std::time::Duration;
 
-use ticksnap_format::os::{self, Lock};
-use ticksnap_format::{Beacon, Boot, Error, Kind, Result, Sizing, Spec, Store, WritableStore};
-use ticksnap_locator::{Folders, Place, file};
-
-use crate::copy::{self, Pause};
+use ticksnap_format::{
+    Archive, Beacon, Checkpointer, Error, Head, Kind, Result, Sizing, Spec, Store, WritableStore,
+    generation_of, os,
+};
+use ticksnap_locator::{Folders, Lock, Place, file, is_served};
 
 /// What a snapshot holds when its lock is taken.
 pub(crate) enum Found {
     Nothing,
-    Live(WritableStore),
-    Checkpoint(Store),
+    /// With its checkpoint, if that can be appended to.
+    Live(WritableStore, Option<Box<Checkpointer>>),
+    Archived(Archive),
 }
 
 pub(crate) struct Home {
@@ -50,7 +53,7 @@ impl Home {
 
     fn try_acquire(place: &Place) -> Result<Self> {
         let folders = place.create_folders()?;
-        if folders.live.read(file::LIVE)?.is_some_and(|live| os::is_served(&live)) {
+        if folders.live.read(file::LIVE)?.is_some_and(|live| is_served(&live)) {
             return Err(Error::WriterExists { snapshot: place.to_string() });
         }
         let lock_in = |folder| {
@@ -68,8 +71,9 @@ impl Home {
         self.folders.checkpoints
     }
 
-    pub fn has_checkpoint(&self) -> bool {
-        self.folders.durable.has(file::CHECKPOINT)
+    /// Whether the checkpoint's name still leads to this one.
+    pub fn holds(&self, checkpointer: &Checkpointer) -> bool {
+        self.folders.durable.holds(file::CHECKPOINT, checkpointer.file())
     }
 
     pub fn holds_lock(&self) -> bool {
@@ -87,32 +91,62 @@ impl Home {
         }
     }
 
-    /// Opens the file that counts, and finishes what its last writer left undone.
+    /// Opens the file that counts, finishes what its last writer left undone, and checks it.
     pub fn load(&self) -> Result<Found> {
-        let Folders { live, durable, access, .. } = &self.folders;
-        let (live_path, checkpoint_path) =
-            (live.path().join(file::LIVE), durable.path().join(file::CHECKPOINT));
-        if let Some(file) = live.write(file::LIVE, *access)?
-            && Boot::of(&file, &live_path)? == Boot::This
-        {
-            return WritableStore::recover(file, live_path).map(Found::Live);
+        self.must_not_be_frozen()?;
+        let Some((found, path)) = self.place.trusted_file()? else { return Ok(Found::Nothing) };
+        if Head::read(&found, &path)?.is_archive() || !path.ends_with(file::LIVE) {
+            return Archive::open(found, path).map(Found::Archived).map_err(self.place.remedy());
         }
-        let Some(file) = durable.read(file::CHECKPOINT)? else { return Ok(Found::Nothing) };
-        match Store::open(file, checkpoint_path)? {
-            store if store.kind() == Kind::Checkpoint => Ok(Found::Checkpoint(store)),
-            store if store.kind() == Kind::Frozen => {
-                Err(Error::Frozen { snapshot: self.place.to_string() })
+        let live = self.folders.live.write(file::LIVE, self.folders.access)?;
+        let live = live.ok_or_else(|| Error::Deleted { path: path.clone() })?;
+        let live = WritableStore::recover(live, path).map_err(self.place.remedy())?;
+        live.set_remedy(self.place.remedy());
+        // Damage must be found before it can get into a checkpoint.
+        live.verify_structure()?;
+        let checkpointer = self.resume_checkpoint(&live)?;
+        Ok(Found::Live(live, checkpointer.map(Box::new)))
+    }
+
+    /// As [`Self::load`], with an archive unpacked in memory.
+    pub fn load_for_copying(&self) -> Result<Option<WritableStore>> {
+        Ok(match self.load()? {
+            Found::Nothing => None,
+            Found::Live(live, _) => Some(live),
+            Found::Archived(archive) => {
+                let is_of_format_1 = archive.is_of_format_1();
+                let copy = archive.in_memory().map_err(self.place.remedy())?;
+                is_of_format_1.then(|| self.take_bookmark_file(&copy)).transpose()?;
+                Some(copy)
             }
-            store => Err(store.damaged("a live file has taken the checkpoint's name")),
+        })
+    }
+
+    fn resume_checkpoint(&self, live: &WritableStore) -> Result<Option<Checkpointer>> {
+        let Folders { durable, access, .. } = &self.folders;
+        match durable.write(file::CHECKPOINT, *access) {
+            Ok(Some(file)) => {
+                Checkpointer::resume(file, durable.path().join(file::CHECKPOINT), live)
+            }
+            // One that is read-only, as a backup may be, is replaced.
+            _ => Ok(None),
         }
+    }
+
+    /// Format 1 kept the bookmark in a file of its own.
+    fn take_bookmark_file(&self, store: &WritableStore) -> Result<()> {
+        let (folder, mut bytes) = (&self.folders.durable, Vec::new());
+        let Some(mut file) = folder.read(file::BOOKMARK)? else { return Ok(()) };
+        file.read_to_end(&mut bytes)
+            .map_err(Error::io("read", folder.path().join(file::BOOKMARK)))?;
+        store.set_bookmark(&bytes)
     }
 
     /// Fails if the snapshot is frozen. One that is damaged is not known to be.
     pub fn must_not_be_frozen(&self) -> Result<()> {
-        match self.folders.durable.read(file::CHECKPOINT)? {
-            Some(file) if Kind::of(&file) == Some(Kind::Frozen) => {
-                Err(Error::Frozen { snapshot: self.place.to_string() })
-            }
+        let head = self.place.sealed_file()?.and_then(|(file, path)| Head::read(&file, &path).ok());
+        match head.and_then(|head| head.kind()) {
+            Some(Kind::Frozen) => Err(Error::Frozen { snapshot: self.place.to_string() }),
             _ => Ok(()),
         }
     }
@@ -124,12 +158,9 @@ impl Home {
         if durable.has(file::REPLACED) {
             return Ok(());
         }
-        match self.load() {
-            Ok(Found::Live(old)) => self.draft_checkpoint(&old, &copy::NoWriter)?,
-            Ok(Found::Checkpoint(old)) => self.draft_checkpoint(&old, &copy::NoWriter)?,
-            Ok(Found::Nothing) | Err(Error::Damaged { .. } | Error::NotASnapshot { .. }) => {
-                return Ok(());
-            }
+        match self.load_for_copying() {
+            Ok(Some(old)) => drop(self.draft_checkpoint(&old)?),
+            Ok(None) | Err(Error::Damaged { .. } | Error::NotASnapshot { .. }) => return Ok(()),
             Err(error) => return Err(error),
         }
         durable.rename(file::NEXT_CHECKPOINT, file::REPLACED).and_then(|()| durable.sync())
@@ -145,9 +176,7 @@ impl Home {
         let Some(kept) = durable.read(file::REPLACED)? else {
             return Err(Error::NothingToRevert { snapshot: self.place.to_string() });
         };
-        let kept = Store::open(kept, durable.path().join(file::REPLACED))?;
-        let live = self.draft_live(kept.spec(), copy::sizing(&kept, kept.spec()))?;
-        copy::all_series(&kept, &live, &copy::NoWriter)?;
+        let live = self.draft_from(&Archive::open(kept, durable.path().join(file::REPLACED))?)?;
         self.publish(&live)?;
         self.announce(&live)?;
         self.forget_replaced()
@@ -161,42 +190,49 @@ impl Home {
             WritableStore::create(file, live.path().join(file::LIVE), spec, Kind::Live, sizing)
         };
         // Hints must not be what makes a snapshot too large for its disk.
-        create(sizing).or_else(|_| create(Sizing::default()))
+        let draft = create(sizing).or_else(|_| create(Sizing::default()))?;
+        draft.set_remedy(self.place.remedy());
+        Ok(draft)
     }
 
-    /// Makes a live file of a checkpoint.
-    pub fn restore(&self, checkpoint: &Store) -> Result<WritableStore> {
-        let live =
-            self.draft_live(checkpoint.spec(), copy::sizing(checkpoint, checkpoint.spec()))?;
-        copy::all_series(checkpoint, &live, &copy::NoWriter)?;
-        live.note_checkpoint(Ok(checkpoint.status().checkpoint.unwrap_or(0)));
-        self.folders.live.rename(file::NEXT_LIVE, file::LIVE)?;
-        Ok(live)
+    fn draft_from(&self, archive: &Archive) -> Result<WritableStore> {
+        archive.unpack(|sizing| self.draft_live(archive.spec(), sizing))
     }
 
-    /// Puts a draft in the live file's place. What it replaces cannot come back after a power cut.
-    pub fn publish(&self, draft: &WritableStore) -> Result<()> {
-        self.swap_in(draft).and_then(|()| self.folders.durable.unlink(file::BOOKMARK))
+    /// Makes a live file of an archive. One of format 1 gets a new checkpoint too.
+    pub fn restore(&self, archive: &Archive) -> Result<(WritableStore, Option<Checkpointer>)> {
+        let live = self.draft_from(archive).map_err(self.place.remedy())?;
+        // The first journal is made now, so that a disk too full for it replaces nothing.
+        live.add_lanes(1)?;
+        let checkpointer = if archive.is_of_format_1() {
+            self.take_bookmark_file(&live)?;
+            self.publish(&live)?
+        } else {
+            self.rename_live()?;
+            self.resume_checkpoint(&live)?
+        };
+        Ok((live, checkpointer))
     }
 
-    fn swap_in(&self, draft: &WritableStore) -> Result<()> {
-        let rename_live =
-            || self.unsettle().and_then(|()| self.folders.live.rename(file::NEXT_LIVE, file::LIVE));
+    /// Puts a draft in the live file's place, and returns its checkpoint. Unless that has failed,
+    /// which its status then says, what it replaces cannot come back after a power cut.
+    pub fn publish(&self, draft: &WritableStore) -> Result<Option<Checkpointer>> {
         if !self.takes_checkpoints() {
             self.delete_checkpoint()?;
-            return rename_live();
+            self.rename_live()?;
+            return self.folders.durable.unlink(file::BOOKMARK).map(|()| None);
         }
-        let begun = os::now();
-        self.draft_checkpoint(draft, &copy::NoWriter)?;
-        draft.note_checkpoint(Ok(begun));
-        if self.has_checkpoint() {
-            self.commit_sealed()?;
-            rename_live()
-        } else {
-            // The other way round, a waiting reader could open the checkpoint and be superseded at once.
-            rename_live()?;
-            self.commit_sealed()
-        }
+        let old = self.place.sealed_file()?.map_or(0, |(file, path)| generation_of(&file, &path));
+        draft.set_generation(old);
+        let (begun, checkpointer) = (os::now(), self.draft_checkpoint(draft)?);
+        self.rename_live()?;
+        let committed = self.commit_sealed();
+        draft.note_checkpoint(committed.as_ref().map(|()| begun));
+        Ok(committed.ok().map(|()| checkpointer))
+    }
+
+    fn rename_live(&self) -> Result<()> {
+        self.unsettle().and_then(|()| self.folders.live.rename(file::NEXT_LIVE, file::LIVE))
     }
 
     /// Tells readers of any other file that `live` is the snapshot now.
@@ -222,50 +258,41 @@ impl Home {
         self.lock.signal(os::random_id()?)
     }
 
-    /// Replaces the checkpoint with a scan of `live`.
-    pub fn checkpoint(&self, live: &Store, pause: &dyn Pause) -> Result<()> {
-        self.draft_checkpoint(live, pause)?;
-        if !self.holds_lock() {
-            return self.check_in_place(live);
-        }
-        self.commit_sealed()
+    /// Runs `write` on the sealed file's successor, which a failure deletes.
+    pub fn draft_sealed<T>(&self, write: impl FnOnce(File, PathBuf) -> Result<T>) -> Result<T> {
+        let Folders { durable, access, .. } = &self.folders;
+        let file = durable.create_file(file::NEXT_CHECKPOINT, *access)?;
+        write(file, durable.path().join(file::CHECKPOINT))
+            .inspect_err(|_| drop(durable.unlink(file::NEXT_CHECKPOINT)))
     }
 
-    fn draft_checkpoint(&self, live: &Store, pause: &dyn Pause) -> Result<()> {
-        // The series that come during the scan are for the next checkpoint.
-        let series = live.series_count().into();
-        self.draft_sealed(live.spec(), Kind::Checkpoint, series, |draft| {
-            copy::all_series(live, draft, pause)
+    /// A whole checkpoint, on the disk, of a file that is not being written.
+    fn draft_checkpoint(&self, store: &WritableStore) -> Result<Checkpointer> {
+        self.draft_sealed(|file, path| {
+            let mut checkpointer = Checkpointer::begin(file, path, store)?;
+            checkpointer.commit(store, Duration::ZERO).map(|_| checkpointer)
         })
     }
 
-    /// Writes the sealed file's successor, and waits until it is on the disk.
-    pub fn draft_sealed(
+    /// Makes a frozen snapshot of what `fill` adds.
+    pub fn freeze(
         &self,
         spec: &Spec,
-        kind: Kind,
-        series: u64,
+        series: u32,
         fill: impl FnOnce(&WritableStore) -> Result<()>,
     ) -> Result<()> {
-        let Folders { durable, access, .. } = &self.folders;
-        let write = || {
-            let file = durable.create_file(file::NEXT_CHECKPOINT, *access)?;
-            let draft = WritableStore::create(
-                file,
-                durable.path().join(file::CHECKPOINT),
-                spec,
-                kind,
-                Sizing { series, bytes: 0 },
-            )?;
-            fill(&draft)?;
-            draft.seal()
-        };
-        write().inspect_err(|_| drop(durable.unlink(file::NEXT_CHECKPOINT)))
+        self.draft_sealed(|file, path| {
+            let draft =
+                WritableStore::create(file, path, spec, Kind::Frozen, Sizing::for_series(series))?;
+            fill(&draft).and_then(|()| draft.seal())
+        })?;
+        self.commit_sealed()
     }
 
     pub fn commit_sealed(&self) -> Result<()> {
         self.folders.durable.rename(file::NEXT_CHECKPOINT, file::CHECKPOINT)?;
-        self.folders.durable.sync()
+        self.folders.durable.sync()?;
+        self.folders.durable.unlink(file::BOOKMARK)
     }
 
     pub fn delete_checkpoint(&self) -> Result<()> {
@@ -283,24 +310,7 @@ impl Home {
         self.dismiss_readers()
     }
 
-    pub fn bookmark(&self) -> Result<Option<Vec<u8>>> {
-        let (folder, mut bytes) = (&self.folders.durable, Vec::new());
-        let Some(mut file) = folder.read(file::BOOKMARK)? else { return Ok(None) };
-        file.read_to_end(&mut bytes)
-            .map_err(Error::io("read", folder.path().join(file::BOOKMARK)))?;
-        Ok(Some(bytes))
-    }
-
-    pub fn set_bookmark(&self, bytes: &[u8]) -> Result<()> {
-        let folder = &self.folders.durable;
-        let draft = folder.create_file(file::NEXT_BOOKMARK, self.folders.access)?;
-        let written = draft.write_all_at(bytes, 0).and_then(|()| draft.sync_all());
-        written.map_err(Error::io("write", folder.path().join(file::NEXT_BOOKMARK)))?;
-        folder.rename(file::NEXT_BOOKMARK, file::BOOKMARK).and_then(|()| folder.sync())
-    }
-
     pub fn discard_drafts(&self) -> Result<()> {
-        self.folders.durable.unlink(file::NEXT_BOOKMARK)?;
         self.folders.live.unlink(file::NEXT_LIVE)?;
         self.folders.durable.unlink(file::NEXT_CHECKPOINT)
     }
@@ -314,7 +324,7 @@ impl Drop for Home {
         }
         let _ = self.discard_drafts();
         let Folders { live, durable, .. } = &self.folders;
-        if !live.has(file::LIVE) && !self.has_checkpoint() {
+        if !live.has(file::LIVE) && !durable.has(file::CHECKPOINT) {
             let _ = (self.dismiss_readers(), durable.unlink(file::BOOKMARK));
             for folder in self.live_lock.is_some().then_some(live).into_iter().chain([durable]) {
                 let _ = folder.unlink(file::LOCK);

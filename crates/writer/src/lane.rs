@@ -118,7 +118,7 @@ impl LaneWriter {
     #[inline(always)]
     pub fn try_write_to(&mut self, series: SeriesId, time: i64, record: &[u8]) -> bool {
         self.fast_gate.admits(series.incarnation)
-            && self.appender.append(series.id, Some(time), record)
+            && self.appender.try_append(series.id, Some(time), record)
     }
 
     /// The whole of a common write. `false` means that nothing was done: call [`Self::write`].
@@ -128,14 +128,14 @@ impl LaneWriter {
         if !self.fast_gate.admits(store.incarnation()) {
             return false;
         }
-        let Some(id) = store.try_id_of(symbol, &[]) else { return false };
-        self.appender.append(id, Some(time), record)
+        let Some(id) = store.try_id_of(symbol) else { return false };
+        self.appender.try_append(id, Some(time), record)
     }
 
     #[inline(never)]
     pub fn write(&mut self, symbol: &str, time: i64, record: &[u8]) -> Result<Outcome> {
         let series = self.series_of_record(symbol, record)?;
-        Ok(self.append(series, time, record))
+        self.append(series, time, record)
     }
 
     #[inline(never)]
@@ -150,12 +150,12 @@ impl LaneWriter {
                     .error("a tick must have the group of the series it is written to"));
             }
         }
-        Ok(self.append(series, time, record))
+        self.append(series, time, record)
     }
 
     /// Appends to a claimed series of the right group, unless dedup says otherwise.
     #[inline(always)]
-    fn append(&mut self, series: SeriesId, time: i64, record: &[u8]) -> Outcome {
+    fn append(&mut self, series: SeriesId, time: i64, record: &[u8]) -> Result<Outcome> {
         if let Some(dedup) = &self.dedup
             && let Some(number) = self.appender.number(series.id)
             && self.appender.store().counts_for_dedup(self.located[series.index()], number)
@@ -163,11 +163,9 @@ impl LaneWriter {
             && !dedup.admits((time, record), (newest_time, &self.newest))
         {
             self.dropped += 1;
-            return Outcome::Dropped;
+            return Ok(Outcome::Dropped);
         }
-        let appended = self.appender.append(series.id, Some(time), record);
-        assert!(appended, "the series is claimed and the record has the schema's size");
-        Outcome::Stored
+        self.appender.append(series.id, Some(time), record).map(|()| Outcome::Stored)
     }
 
     /// The series that a record of this symbol belongs to.
@@ -185,9 +183,9 @@ impl LaneWriter {
     pub fn resolve(&mut self, key: Key) -> Result<SeriesId> {
         self.owner()?;
         let store = self.store();
-        let found = match store.try_id_of(key.symbol.as_bytes(), key.group) {
-            None => store.find(key)?.map(SeriesAt::id),
-            found => found,
+        let found = match key.group {
+            [] => store.try_id_of(key.symbol.as_bytes()),
+            _ => store.find(key)?.map(SeriesAt::id),
         };
         match found {
             Some(id) if self.appender.number(id).is_some() => {
@@ -200,7 +198,7 @@ impl LaneWriter {
     #[cold]
     fn claim(&mut self, key: Key) -> Result<SeriesId> {
         let at = self.running().claim(self.index, key)?;
-        if self.store().is_nearly_full() {
+        if self.store().is_nearly_full(0) {
             self.running().wake_caretaker();
         }
         self.appender.claim(at)?;
@@ -276,11 +274,14 @@ impl LaneWriter {
     pub fn clear(&mut self, series: &[SeriesId]) -> Result<usize> {
         series.iter().try_for_each(|&series| self.adopt(series))?;
         self.newest.fill(0);
-        let mut clear = |id| {
-            self.appender.newest(id, &mut []).is_some()
-                && self.appender.append(id, None, &self.newest)
-        };
-        Ok(series.iter().filter(|series| clear(series.id)).count())
+        let mut cleared = 0;
+        for series in series {
+            if self.appender.newest(series.id, &mut []).is_some() {
+                self.appender.append(series.id, None, &self.newest)?;
+                cleared += 1;
+            }
+        }
+        Ok(cleared)
     }
 
     #[inline]
@@ -295,8 +296,7 @@ impl LaneWriter {
 
     pub fn reset_dedup(&mut self) -> Result<()> {
         self.owner()?;
-        self.appender.reset_dedup();
-        Ok(())
+        self.appender.reset_dedup()
     }
 
     /// Moves to the successor that `draft` makes of the live file.

@@ -56,7 +56,8 @@ impl Options {
             journal_ticks: self.journal_ticks.or(Some(spec.journal_ticks.into())),
             checkpoint_interval: self
                 .checkpoint_interval
-                .or(Some(Duration::from_millis(spec.checkpoint_interval_ms))),
+                .or(Some(Duration::from_millis(spec.checkpoint_interval_ms))
+                    .filter(|_| !spec.checkpoint_interval_stretches)),
             ..self
         }
     }
@@ -92,6 +93,8 @@ impl Options {
                 .map_or(spec.checkpoint_interval_ms, |interval| {
                     interval.as_millis().min(u32::MAX.into()) as u64
                 }),
+            checkpoint_interval_stretches: spec.checkpoint_interval_stretches
+                && self.checkpoint_interval.is_none(),
         })
     }
 
@@ -121,24 +124,17 @@ impl Options {
         same("journal_ticks", given.journal_ticks, stored.journal_ticks)
     }
 
-    /// What to make ready for the size hints. A hint that nobody gave is worth little space.
+    /// What to make ready for the size hints. With none, a snapshot starts small.
     pub(crate) fn sizing(&self, spec: &Spec) -> Sizing {
         const MOST_SERIES: u64 = 1 << 23;
+        const MOST_BYTES: u64 = 1 << 30;
         let groups = if spec.group_by.is_empty() {
             1
         } else {
             self.expected_groups_per_symbol.unwrap_or(10)
         };
-        let series = self
-            .expected_symbols_per_time_series
-            .unwrap_or(1000)
-            .saturating_mul(groups)
-            .min(MOST_SERIES);
-        let most_bytes =
-            if self.expected_symbols_per_time_series.is_some() { 1 << 30 } else { 1 << 20 };
-        Sizing {
-            series,
-            bytes: (series * (spec.series_bytes() + 80)).min(most_bytes) + spec.journal_bytes(),
-        }
+        let symbols = self.expected_symbols_per_time_series.unwrap_or(0);
+        let series = symbols.saturating_mul(groups).min(MOST_SERIES);
+        Sizing { series, bytes: (series * spec.new_series_bytes()).min(MOST_BYTES) }
     }
 }

@@ -3,41 +3,29 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use seqlock::SeqLock;
-use ticksnap_format::os::{self, Gate};
-use ticksnap_format::{Appender, Error, Feed, Key, Result, SeriesAt, Store, WritableStore};
+use ticksnap_format::os::Gate;
+use ticksnap_format::{Appender, Error, Key, Result, SeriesAt, Spec, Store, WritableStore};
 use ticksnap_locator::{Place, Storage};
 
-use crate::copy::Pause;
+use crate::checkpoints::{Job, Keeper};
 use crate::home::{Found, Home};
 use crate::{Options, lock};
 
-/// What a writer's checkpoints have cost so far.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Checkpoints {
-    /// How many have been completed.
-    pub count: u64,
-    /// How long the last one took.
-    pub last_duration: Duration,
-}
-
-/// Enough of a live file's state to tell whether a checkpoint of it would be any different.
-type Fingerprint = (u64, u64, u32, Feed);
+/// How long `sync` goes on trying, beside another writer that laps its journal.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 /// Mutexes are taken in the order of the fields.
 pub(crate) struct Owner {
     pub home: Home,
     options: Options,
     pub follows_a_crash: bool,
-    /// What the checkpoint on disk holds, if that is known. Held while files are being replaced.
-    checkpointed: Mutex<Option<Fingerprint>>,
-    /// Held while the gate is closed for a moment. It says why, if it is closed for good.
-    gatekeeper: Mutex<Option<std::path::PathBuf>>,
+    pub keeper: Keeper,
+    /// The file whose deletion has closed the gate for good.
+    deleted: Mutex<Option<std::path::PathBuf>>,
     roster: Mutex<Roster>,
     published: AtomicBool,
-    checkpoints: SeqLock<Checkpoints>,
 }
 
 struct Roster {
@@ -54,15 +42,18 @@ impl Owner {
         home.must_not_be_frozen()?;
         let found = if options.starts_empty() { Found::Nothing } else { home.load()? };
         let exists = !matches!(found, Found::Nothing);
-        let follows_a_crash = matches!(&found, Found::Live(store) if !store.status().closed);
-        let store = match found {
+        let follows_a_crash = matches!(&found, Found::Live(store, _) if !store.status().closed);
+        let (store, checkpointer) = match found {
             Found::Nothing => {
                 let spec = options.new_spec()?;
-                home.draft_live(&spec, options.sizing(&spec))?
+                (home.draft_live(&spec, options.sizing(&spec))?, None)
             }
-            Found::Live(store) => options.must_agree_with(store.spec()).map(|()| store)?,
-            Found::Checkpoint(store) => {
-                options.must_agree_with(store.spec()).and_then(|()| home.restore(&store))?
+            Found::Live(store, checkpointer) => {
+                options.must_agree_with(store.spec())?;
+                (store, checkpointer.map(|boxed| *boxed))
+            }
+            Found::Archived(archive) => {
+                options.must_agree_with(archive.spec()).and_then(|()| home.restore(&archive))?
             }
         };
         // The first journal is made now, so that a disk too full for it replaces nothing.
@@ -74,12 +65,12 @@ impl Owner {
             home,
             options: options.clone(),
             follows_a_crash,
-            checkpointed: Mutex::default(),
-            gatekeeper: Mutex::default(),
+            keeper: Keeper::default(),
+            deleted: Mutex::default(),
             roster: Mutex::new(Roster { store: Arc::new(store), lanes: 0, series: Vec::new() }),
             published: false.into(),
-            checkpoints: SeqLock::default(),
         };
+        *owner.keeper.hold().current = checkpointer;
         if exists {
             owner.serve(&owner.store())?;
             owner.home.forget_replaced()?;
@@ -101,20 +92,16 @@ impl Owner {
         lock(&self.roster).store.clone()
     }
 
-    pub fn checkpoints(&self) -> Checkpoints {
-        self.checkpoints.read()
-    }
-
-    /// `None` if the snapshot takes no checkpoints.
-    pub fn checkpoint_interval(&self) -> Option<Duration> {
-        let stored = || {
-            Duration::from_millis(
-                self.store().spec().checkpoint_interval_ms.clamp(1, u32::MAX.into()),
-            )
+    /// The time between checkpoints, and whether a busy feed may stretch it. `None` if the snapshot
+    /// takes none.
+    pub fn checkpoint_interval(&self) -> Option<(Duration, bool)> {
+        let stored = |spec: &Spec| {
+            let interval =
+                Duration::from_millis(spec.checkpoint_interval_ms.clamp(1, u32::MAX.into()));
+            (interval, spec.checkpoint_interval_stretches)
         };
-        self.home
-            .takes_checkpoints()
-            .then(|| self.options.checkpoint_interval.unwrap_or_else(stored))
+        let given = self.options.checkpoint_interval.map(|interval| (interval, false));
+        self.home.takes_checkpoints().then(|| given.unwrap_or_else(|| stored(self.store().spec())))
     }
 
     #[inline]
@@ -124,14 +111,12 @@ impl Owner {
 
     /// Shows a staged snapshot to readers.
     pub fn publish(&self, keeps_replaced: bool) -> Result<()> {
-        let mut checkpointed = lock(&self.checkpointed);
+        let mut held = self.keeper.hold();
         if !self.is_published() {
             let store = self.store();
-            let fingerprint = fingerprint(&store)?;
             if keeps_replaced { self.home.keep_replaced() } else { self.home.forget_replaced() }?;
-            self.home.publish(&store)?;
+            *held.current = self.home.publish(&store)?;
             self.place().note_saved();
-            *checkpointed = Some(fingerprint);
             self.serve(&store)?;
         }
         Ok(())
@@ -160,8 +145,8 @@ impl Owner {
         lane: u8,
         draft: impl FnOnce(&Store) -> Result<WritableStore>,
     ) -> Result<Appender> {
-        let mut checkpointed = lock(&self.checkpointed);
-        let _gatekeeper = lock(&self.gatekeeper);
+        let mut held = self.keeper.hold();
+        let _deleted = lock(&self.deleted);
         let mut roster = lock(&self.roster);
         if roster.lanes.count_ones() > 1 {
             return Err(Error::invalid("writer", "the other writer threads must be closed first"));
@@ -171,16 +156,13 @@ impl Owner {
             let appender = Appender::new(store.clone(), lane.into())?;
             store.set_open(true);
             store.set_feed(roster.store.status().feed);
-            if self.is_published() {
-                self.home.publish(&store)?;
-            }
-            Ok((store, appender))
+            let checkpointer = if self.is_published() { self.home.publish(&store)? } else { None };
+            Ok((store, appender, checkpointer))
         };
-        *checkpointed = None;
-        let (store, appender) = replace().inspect_err(|_: &Error| {
+        let (store, appender, checkpointer) = replace().inspect_err(|_: &Error| {
             drop((self.home.discard_drafts(), self.home.announce(&roster.store)))
         })?;
-        *checkpointed = fingerprint(&store).ok();
+        *held.current = checkpointer;
         (roster.store, roster.series) = (store.clone(), Vec::new());
         self.gate().open(store.incarnation());
         Ok(appender)
@@ -212,10 +194,6 @@ impl Owner {
     pub fn claim(&self, lane: u8, key: Key) -> Result<SeriesAt> {
         let mut roster = lock(&self.roster);
         let at = roster.store.find(key)?.map_or_else(|| roster.store.add_series(key), Ok)?;
-        // A damaged index must not lead a write to a series that the directory does not have.
-        if roster.store.series(at.id().into())? != at {
-            return Err(roster.store.damaged("its index and its directory disagree"));
-        }
         let id = at.id() as usize;
         if roster.series.len() <= id {
             roster.series.resize(id + 1, None);
@@ -226,38 +204,43 @@ impl Owner {
         Ok(at)
     }
 
-    /// Waits out a pause, and fails if the gate is closed for good.
+    /// Waits out a replacement, and fails if the gate is closed for good.
     #[cold]
     pub fn pass_gate(&self) -> Result<()> {
         if self.gate().is_forked() {
             return Err(Error::Forked);
         }
-        lock(&self.gatekeeper).clone().map_or(Ok(()), |path| Err(Error::Deleted { path }))
+        lock(&self.deleted).clone().map_or(Ok(()), |path| Err(Error::Deleted { path }))
     }
 
     /// Makes a checkpoint, unless nothing has changed since the last.
     pub fn checkpoint(&self) -> Result<()> {
-        let mut checkpointed = lock(&self.checkpointed);
+        self.keep(PATIENCE, Keeper::checkpoint)
+    }
+
+    /// As [`Self::checkpoint`], and then makes a new base if it is time to.
+    pub fn checkpoint_and_tidy(&self, patience: Duration) -> Result<()> {
+        self.keep(patience, |keeper, job| {
+            keeper.checkpoint(job)?;
+            // Without one, the ticks are no less safe.
+            let _ = keeper.needs_new_base().then(|| keeper.new_base(job));
+            Ok(())
+        })
+    }
+
+    fn keep(
+        &self,
+        patience: Duration,
+        work: impl FnOnce(&Keeper, &Job) -> Result<()>,
+    ) -> Result<()> {
         if !self.home.takes_checkpoints() || !self.is_published() {
-            return Ok(());
-        }
-        let store = self.store();
-        let fingerprint = Some(fingerprint(&store)?);
-        if *checkpointed == fingerprint && self.home.has_checkpoint() {
             return Ok(());
         }
         if !self.home.holds_lock() {
             // The checkpoint may be another writer's by now.
-            return self.home.check_in_place(&store);
+            return self.home.check_in_place(&self.store());
         }
-        let (begun, start) = (os::now(), Instant::now());
-        let result = self.home.checkpoint(&store, self);
-        store.note_checkpoint(result.as_ref().map(|()| begun));
-        *checkpointed = fingerprint.filter(|_| result.is_ok());
-        result?;
-        let mut checkpoints = self.checkpoints.lock_write();
-        *checkpoints = Checkpoints { count: checkpoints.count + 1, last_duration: start.elapsed() };
-        Ok(())
+        work(&self.keeper, &Job { home: &self.home, live: &|| self.store(), patience })
     }
 
     /// If the live file was deleted from outside, new readers no longer see what is written. Stops
@@ -266,17 +249,14 @@ impl Owner {
         if self.place().storage() == Storage::Memory {
             return;
         }
-        let path = {
-            let Ok(_no_replacement) = self.checkpointed.try_lock() else { return };
-            match self.home.check_in_place(&self.store()) {
-                Err(Error::Deleted { path }) if self.is_published() => path,
-                _ => return,
-            }
+        let path = match self.keeper.try_between(|| self.home.check_in_place(&self.store())) {
+            Some(Err(Error::Deleted { path })) if self.is_published() => path,
+            _ => return,
         };
-        let mut gatekeeper = lock(&self.gatekeeper);
-        if gatekeeper.replace(path).is_none() {
+        let mut deleted = lock(&self.deleted);
+        if deleted.replace(path).is_none() {
             self.gate().close();
-            drop(gatekeeper);
+            drop(deleted);
             let _ = self.checkpoint();
             let _ = self.home.dismiss_readers();
         }
@@ -288,7 +268,7 @@ impl Owner {
             return Ok(());
         }
         self.notice_deletion();
-        let saved = self.checkpoint();
+        let saved = self.checkpoint_and_tidy(PATIENCE);
         self.store().set_open(false);
         if self.place().storage() == Storage::Memory && !self.options.keep_snapshot_after_query {
             return self.home.remove();
@@ -299,20 +279,4 @@ impl Owner {
             self.pass_gate()
         }
     }
-}
-
-impl Pause for Owner {
-    fn while_paused(&self, copy: &mut dyn FnMut() -> Result<u64>) -> Result<u64> {
-        let gatekeeper = lock(&self.gatekeeper);
-        self.gate().close();
-        let result = copy();
-        if gatekeeper.is_none() {
-            self.gate().open(self.store().incarnation());
-        }
-        result
-    }
-}
-
-fn fingerprint(store: &Store) -> Result<Fingerprint> {
-    Ok((store.incarnation(), store.changes()?, store.series_count(), store.status().feed))
 }

@@ -1,8 +1,6 @@
 //! The writer that users hold.
 
-use ticksnap_format::{
-    Feed, Key, Record, Result, Row, Schema, Spec, Status, Store, Value, symbol_of,
-};
+use ticksnap_format::{Feed, Key, Record, Result, Row, Schema, Spec, Status, Value, symbol_of};
 use ticksnap_locator::{Database, Place};
 
 use crate::lane::LaneWriter;
@@ -230,19 +228,19 @@ impl<R: Record> Writer<R> {
 
     /// Returns once everything written so far would survive a power cut.
     pub fn sync(&mut self) -> Result<()> {
-        self.lane.owner()?.checkpoint()
+        self.lane.owner()?.sync()
     }
 
-    /// Syncs, and then keeps `bytes` beside the checkpoint: a place in the feed to carry on from.
-    /// After any failure the snapshot is at that place or past it. A reset or a replacement discards it.
+    /// Makes a checkpoint with `bytes` in it: a place in the feed to carry on from. After any failure
+    /// the snapshot is at that place or past it. An alteration keeps it, and a reset discards it.
     pub fn set_bookmark(&mut self, bytes: &[u8]) -> Result<()> {
-        self.sync()?;
-        self.lane.owner()?.home.set_bookmark(bytes)
+        self.lane.owner()?.keeper.between(|| self.lane.store().set_bookmark(bytes))?;
+        self.sync()
     }
 
     /// What [`Self::set_bookmark`] last kept.
     pub fn bookmark(&self) -> Result<Option<Vec<u8>>> {
-        self.lane.owner()?.home.bookmark()
+        self.lane.owner()?.keeper.between(|| self.lane.store().bookmark())
     }
 
     /// Makes a last checkpoint and gives the snapshot up.
@@ -262,7 +260,7 @@ impl<R: Record> Writer<R> {
 
     /// What checkpoints have cost so far.
     pub fn checkpoints(&self) -> Result<Checkpoints> {
-        Ok(self.lane.owner()?.checkpoints())
+        Ok(self.lane.owner()?.keeper.costs())
     }
 
     /// The snapshot's address.
@@ -282,10 +280,19 @@ impl<R: Record> Writer<R> {
         self.lane.store().spec()
     }
 
-    /// The mapped file, for tools that describe it.
-    #[inline(always)]
-    pub fn store(&self) -> &Store {
-        self.lane.store()
+    /// What tells the snapshot from any before a reset, an alteration, a restore or a replacement.
+    pub fn incarnation(&self) -> u64 {
+        self.lane.store().incarnation()
+    }
+
+    /// How many series it has, empty ones included.
+    pub fn series_count(&self) -> u32 {
+        self.lane.store().series_count()
+    }
+
+    /// How many changes this incarnation has taken.
+    pub fn changes(&self) -> Result<u64> {
+        self.lane.store().changes()
     }
 }
 

@@ -12,11 +12,11 @@ use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::{Signal, raise};
 use nix::unistd::{ForkResult, fork};
 use ticksnap::{
-    Alteration, Database, Error, Event, Options, Place, Reader, Row, Stamped, Storage, Ticks,
-    Writer,
+    Alteration, Database, Error, Event, Options, Outcome, Place, Reader, Row, Stamped, Storage,
+    Ticks, Writer,
 };
 use ticksnap_format::WritableStore;
-use ticksnap_tests::feed::{Acknowledged, Checked, Feed, HOT};
+use ticksnap_tests::feed::{Acknowledged, Checked, ELABORATE, Feed, HOT};
 use ticksnap_tests::{NAME, X, database, small_writer};
 
 fn main() -> Result<()> {
@@ -50,19 +50,26 @@ fn feed(root: &Path, feed: Feed, num_ticks: u64, last: u64) -> Result<()> {
         .num_ticks(num_ticks)
         .expected_symbols_per_time_series(1);
     let builder = builder.journal_ticks(1 << 18).checkpoint_interval(Duration::from_millis(20));
+    // At one depth the feed also has dedup, and two lanes that take turns.
+    let is_elaborate = num_ticks == ELABORATE;
+    let builder = builder
+        .allow_concurrent_writers(is_elaborate)
+        .dedup_field(is_elaborate.then_some("position"));
     let mut writer = builder.open_wait(Duration::from_secs(60))?;
+    let mut other = is_elaborate.then(|| builder.open()).transpose()?;
     let acknowledged = Acknowledged::open(root);
     let symbols: Vec<String> = (0..HOT + feed.cold).map(Feed::symbol).collect();
-    let written = writer.store().changes()?;
+    let written = writer.changes()?;
     ensure!(written >= acknowledged.get(), "an acknowledged tick was lost");
     for position in written + 1..=last {
-        writer.write(
-            &symbols[feed.destination(position).0 as usize],
-            position as i64,
-            &Checked::at(position),
-        )?;
+        let series = feed.destination(position).0;
+        let writer = other.as_mut().filter(|_| series < HOT).unwrap_or(&mut writer);
+        let mut write = |it| writer.write(&symbols[series as usize], it as i64, &Checked::at(it));
+        write(position)?;
+        ensure!(!is_elaborate || write(0)? == Outcome::Dropped, "a late tick was stored");
         acknowledged.set(position);
     }
+    other.map(Writer::close).transpose()?;
     Ok(writer.close()?)
 }
 
@@ -107,6 +114,7 @@ fn traced(db: &Database, operation: &str) -> Result<()> {
             let file = std::fs::File::options().read(true).write(true).open(&path)?;
             trace(|| WritableStore::recover(file, path))
         }
+        "migrate" => trace(|| Writer::<Row>::builder(db, NAME).open()),
         "replace" => trace(|| small_writer(db).remove_snapshot_upon_start(true).open()),
         "alter" => {
             let options = Options { num_ticks: Some(1), ..Options::default() };
@@ -117,14 +125,20 @@ fn traced(db: &Database, operation: &str) -> Result<()> {
         _ => {
             let mut writer = open()?;
             writer.series("A")?;
-            if matches!(operation, "checkpoint" | "reset") {
+            if matches!(operation, "checkpoint" | "reset" | "new base") {
                 writer.write("A", 0, &X { x: 3 })?;
+            }
+            if operation == "new base" {
+                // A checkpoint that has been replaced from outside cannot be appended to.
+                let path = db.durable_dir().join(NAME).join(ticksnap_locator::file::CHECKPOINT);
+                std::fs::copy(&path, path.with_extension("copy"))?;
+                std::fs::rename(path.with_extension("copy"), path)?;
             }
             trace(|| match operation {
                 "write" => writer.write("A", 0, &X { x: 3 }).map(drop),
                 "new series" => writer.write("a new symbol", 0, &X { x: 3 }).map(drop),
                 "clear" => writer.clear("A").map(drop),
-                "checkpoint" => writer.sync(),
+                "checkpoint" | "new base" => writer.set_bookmark(b"after 3"),
                 "reset" => writer.reset(),
                 _ => panic!("no operation {operation}"),
             })

@@ -63,14 +63,12 @@ pub struct Facts {
 
 impl Facts {
     pub fn of(reader: &Reader) -> Result<Self> {
-        let (store, status, writer_alive) =
-            (reader.store(), reader.status(), reader.writer_alive()?);
         Ok(Self {
-            status,
-            writer_alive,
-            series: store.series_count().into(),
-            writes: store.changes()?,
-            file_bytes: store.file_size()?,
+            status: reader.status(),
+            writer_alive: reader.writer_alive()?,
+            series: reader.series_count().into(),
+            writes: reader.changes()?,
+            file_bytes: reader.file_size()?,
         })
     }
 
@@ -90,6 +88,9 @@ fn lines(rows: &[(&str, String)]) -> String {
 
 pub fn describe_spec(spec: &Spec) -> String {
     let list = |names: &[String]| if names.is_empty() { "none".into() } else { names.join(", ") };
+    let stretch = if spec.checkpoint_interval_stretches { ", or more for a busy feed" } else { "" };
+    let [new, full, journal] =
+        [spec.new_series_bytes(), spec.series_bytes(), spec.journal_bytes()].map(HumanBytes);
     let mut text = lines(&[
         ("num_ticks", spec.num_ticks.to_string()),
         ("group_by", list(&spec.group_by)),
@@ -97,8 +98,10 @@ pub fn describe_spec(spec: &Spec) -> String {
         ("dedup_ties", spec.dedup_ties.to_string()),
         ("reread_prevention_level", spec.reread_prevention_level.to_string()),
         ("journal_ticks", spec.journal_ticks.to_string()),
-        ("checkpoint_interval", format!("{} ms", spec.checkpoint_interval_ms)),
+        ("checkpoint_interval", format!("{} ms{stretch}", spec.checkpoint_interval_ms)),
         ("record", format!("{} bytes", spec.schema.size())),
+        ("each series", format!("{new} at first, and {full} when full")),
+        ("journal", format!("up to {journal}")),
     ]);
     for field in spec.schema.fields() {
         let _ = writeln!(
@@ -123,11 +126,11 @@ fn text(reader: &Reader, facts: &Facts) -> String {
     let failure = status.checkpoint_error().map_or(String::new(), |error| format!("; {error}"));
     lines(&[
         ("snapshot", format!("{}::{}", reader.place().database().name(), reader.place().name())),
-        ("file", format!("{} ({})", reader.store().path().display(), HumanBytes(facts.file_bytes))),
-        ("incarnation", format!("{:016x}", reader.store().incarnation())),
+        ("file", format!("{} ({})", reader.path().display(), HumanBytes(facts.file_bytes))),
+        ("incarnation", format!("{:016x}", reader.incarnation())),
         ("series", facts.series.to_string()),
         ("writer", writer_state(status, facts.writer_alive).into()),
-        ("lanes", reader.store().lane_count().to_string()),
+        ("lanes", reader.lane_count().to_string()),
         ("feed", if feed.is_empty() { "no gap reported".into() } else { feed.join(", ") }),
         ("writes", format!("{}, now {} a second", facts.writes, facts.rate())),
         ("last write", ago(status.last_write)),
@@ -141,12 +144,12 @@ fn json(reader: &Reader, facts: &Facts) -> serde_json::Value {
     json!({
         "snapshot_name": reader.place().name(),
         "database": reader.place().database().name(),
-        "file": reader.store().path().to_string_lossy(),
+        "file": reader.path().to_string_lossy(),
         "file_bytes": facts.file_bytes,
-        "incarnation": format!("{:016x}", reader.store().incarnation()),
+        "incarnation": format!("{:016x}", reader.incarnation()),
         "series": facts.series,
         "writer_alive": facts.writer_alive,
-        "lanes": reader.store().lane_count(),
+        "lanes": reader.lane_count(),
         "feed": if status.feed == Feed::Gap { "gap" } else { "live" },
         "closed": status.closed,
         "restored": status.restored,

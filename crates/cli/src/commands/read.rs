@@ -75,7 +75,7 @@ impl Read {
                 reader.cut_of(&selection, last)
             }
         })?;
-        if cut.is_empty() && reader.store().series_count() > 0 {
+        if cut.is_empty() && reader.series_count() > 0 {
             console::note("no symbol that was asked for has a tick; in a pattern, % is any run");
         }
         let oldest = self.max_age.map_or(i64::MIN, |age| {

@@ -139,7 +139,7 @@ impl Demo {
         pause(3)?;
         print(format!(
             "4. It closes with a checkpoint, after {} ticks in all.\n\n",
-            count(reader.store().changes()?)
+            count(reader.changes()?)
         ))?;
         show(None)?;
         readers.into_iter().try_for_each(Process::finish)?;

@@ -109,7 +109,7 @@ fn feed(database: &Database, requests: &Requests) -> Result<()> {
     let mut writer = Writer::<Quote>::builder(database, NAME).journal_ticks(1 << 19).open()?;
     let handles =
         (0..SYMBOLS).map(|index| writer.series(&symbol(index))).collect::<Result<Vec<_>, _>>()?;
-    let (mut next, mut watch) = (writer.store().changes()?, Stopwatch::default());
+    let (mut next, mut watch) = (writer.changes()?, Stopwatch::default());
     loop {
         let now = ticksnap::now();
         watch.time(|| {

@@ -86,12 +86,12 @@ impl Board {
 
     fn measure(&mut self) {
         let seconds = std::mem::replace(&mut self.scanned, Instant::now()).elapsed().as_secs_f64();
-        let is_first = std::mem::replace(&mut self.incarnation, self.reader.store().incarnation())
-            != self.incarnation;
+        let is_first =
+            std::mem::replace(&mut self.incarnation, self.reader.incarnation()) != self.incarnation;
         // Each measure counts for more the longer it took, so that rates settle in about two seconds.
         let weight = 1.0 - (-seconds / 2.0).exp();
         self.rates.truncate(if is_first { 0 } else { usize::MAX });
-        self.rates.resize(self.reader.store().series_count() as usize, (0, 0.0));
+        self.rates.resize(self.reader.series_count() as usize, (0, 0.0));
         for series in self.newest.series() {
             let ((last, rate), number) =
                 (&mut self.rates[series.id() as usize], newest(&series).number);
@@ -153,7 +153,7 @@ impl Board {
 
     /// The last values of a field, oldest first.
     pub fn history(&self, series: &CutSeries, field: &Field) -> Vec<Option<f64>> {
-        let group = self.reader.store().grouping().values(series.key().group);
+        let group = self.reader.grouping().values(series.key().group);
         let ticks = group
             .and_then(|group| self.reader.series_in(series.symbol(), &group)?.last_n(HISTORY))
             .unwrap_or_default();

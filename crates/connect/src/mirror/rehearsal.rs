@@ -24,7 +24,7 @@ impl Rehearsal {
             journal_ticks: Some(2),
             ..Options::default()
         };
-        let name = format!("rehearsal {:x}", mirror.store().incarnation());
+        let name = format!("rehearsal {:x}", mirror.incarnation());
         let builder = Writer::builder(mirror.place().database(), &name);
         Ok(Some(Self(
             builder.options(options.or_those_of(mirror.spec())).stage()?,

@@ -100,7 +100,7 @@ fn is_current(
         {
             return Ok(false);
         }
-        None if target.writer.as_ref().is_some_and(|writer| writer.store().series_count() > 0) => {
+        None if target.writer.as_ref().is_some_and(|writer| writer.series_count() > 0) => {
             let problem =
                 Problem::new(format!("{} has ticks that are not from here", target.place));
             return Err(Error::Local(problem.or_set("replace", "", "to discard them").into()));

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-use ticksnap::{Feed, Options, Place, Row, Writer};
+use ticksnap::{Feed, Options, Place, Reader, Row, Selection, Writer};
 use ticksnap_table::{Action, BadRows, Ingest, Problem, SaveOptions, Saved, Stored};
 
 use super::rehearsal::Rehearsal;
@@ -21,7 +21,8 @@ pub(crate) type Offsets = BTreeMap<i64, u64>;
 pub(super) struct Position {
     /// The topic or stream. Its hosts may change.
     name: String,
-    /// Of the mirror itself.
+    /// Of the mirror itself, once it has been claimed.
+    #[serde(skip)]
     incarnation: u64,
     offsets: Offsets,
     /// Unless the ticks are plain ones.
@@ -56,6 +57,9 @@ pub(super) struct Progress {
     /// With dedup, the time and record of that change.
     #[serde(rename = "r", default, skip_serializing_if = "Option::is_none")]
     pub newest: Option<(i64, Vec<u8>)>,
+    /// A hash of the series' key, by which it is found again after an alteration.
+    #[serde(rename = "k", default)]
+    key: Option<u32>,
     /// How many more the mirror holds.
     #[serde(skip)]
     pub ahead: u64,
@@ -131,30 +135,24 @@ impl<'a> Target<'a> {
 
     /// Takes up the saved position, if it belongs to this source and to the snapshot as it is.
     fn resume(&mut self, writer: &Writer) -> Result<bool> {
-        let (store, bookmark) = (writer.store(), writer.bookmark()?);
-        let numbers = numbers(writer)?;
-        let is_ours = |saved: &Position| {
-            saved.name == self.position.name
-                && (saved.incarnation == store.incarnation() || store.status().restored)
-                && saved.series.len() <= numbers.len()
-                && saved
-                    .series
-                    .iter()
-                    .zip(&numbers)
-                    .all(|(series, &number)| series.number <= number)
-        };
-        let Some(saved) =
-            bookmark.and_then(|bytes| serde_json::from_slice(&bytes).ok()).filter(is_ours)
-        else {
+        let saved = writer.bookmark()?.and_then(|it| serde_json::from_slice::<Position>(&it).ok());
+        let Some(mut saved) = saved.filter(|saved| saved.name == self.position.name) else {
             return Ok(false);
         };
-        self.position = Position { incarnation: 0, ..saved };
-        self.position.series.resize(numbers.len(), Progress::default());
-        self.position
-            .series
-            .iter_mut()
-            .zip(numbers)
-            .for_each(|(series, number)| series.ahead = number - series.number);
+        // An alteration may have dropped any of the series, but the others keep their order.
+        let mut before = std::mem::take(&mut saved.series).into_iter();
+        let has_keys = before.as_slice().iter().any(|series| series.key.is_some());
+        for now in held(self.place)? {
+            let mut series =
+                (before.as_slice().iter().position(|it| !has_keys || it.key == now.key))
+                    .and_then(|dropped| before.nth(dropped))
+                    .unwrap_or_default();
+            let Some(ahead) = now.number.checked_sub(series.number) else { return Ok(false) };
+            let is_sound = |(_, record): &(i64, Vec<u8>)| record.len() == writer.schema().size();
+            series.newest = if ahead == 0 { now.newest } else { series.newest.filter(is_sound) };
+            saved.series.push(Progress { ahead, ..series });
+        }
+        self.position = saved;
         self.position.was_ahead = self.position.series.iter().any(|series| series.ahead > 0);
         self.rehearsal = Rehearsal::of(writer, self.options.merge)?;
         Ok(true)
@@ -177,7 +175,7 @@ impl<'a> Target<'a> {
             return Ok(());
         };
         writer.set_status(self.feed())?;
-        self.position.incarnation = writer.store().incarnation();
+        self.position.incarnation = writer.incarnation();
         self.save()
     }
 
@@ -224,13 +222,11 @@ impl<'a> Target<'a> {
         let Some(writer) = self.writer.as_mut().filter(|writer| self.position.is_of(writer)) else {
             return Ok(());
         };
-        let (store, mut record) = (writer.store(), vec![0; writer.schema().size()]);
-        self.position.series.resize(store.series_count() as usize, Progress::default());
-        for (series, id) in self.position.series.iter_mut().zip(0..) {
-            let newest = store.latest(store.series(id)?, &mut record)?;
-            series.number = newest.number - series.ahead;
-            if series.ahead == 0 && !store.spec().dedup_field.is_empty() {
-                series.newest = newest.time.map(|time| (time, record.clone()));
+        self.position.series.resize(writer.series_count() as usize, Progress::default());
+        for (series, now) in self.position.series.iter_mut().zip(held(self.place)?) {
+            (series.key, series.number) = (now.key, now.number - series.ahead);
+            if series.ahead == 0 {
+                series.newest = now.newest;
             }
         }
         writer.set_bookmark(
@@ -251,7 +247,7 @@ impl<'a> Target<'a> {
             ..self.counts
         };
         let Some(mut writer) = self.writer else { return outcome.map(|()| saved) };
-        saved.series = writer.store().series_count().into();
+        saved.series = writer.series_count().into();
         match outcome {
             Ok(()) => writer.forget_replaced().and_then(|()| writer.close())?,
             Err(cause) if self.keeps_replaced => {
@@ -273,7 +269,7 @@ impl<'a> Target<'a> {
 
 impl Position {
     fn is_of(&self, writer: &Writer) -> bool {
-        self.incarnation == writer.store().incarnation()
+        self.incarnation == writer.incarnation()
     }
 
     /// Whether the mirror began with changes that would come again.
@@ -289,7 +285,22 @@ impl Position {
     }
 }
 
-fn numbers(writer: &Writer) -> Result<Vec<u64>> {
-    let store = writer.store();
-    (0..store.series_count()).map(|id| Ok(store.newest_number(store.series(id.into())?))).collect()
+/// The key, the number and, with dedup, the newest tick of each series, by index.
+fn held(place: &Place) -> Result<Vec<Progress>> {
+    let reader = Reader::<Row>::at(place)?.ok_or_else(|| place.not_found())?;
+    let (scan, has_dedup) =
+        (reader.scan_of(&Selection::all(), 1)?, !reader.spec().dedup_field.is_empty());
+    let mut all = vec![Progress::default(); reader.series_count() as usize];
+    let mut note = |id: u32, symbol: &str, group, number, newest| {
+        let key = Some(crc32c::crc32c_append(crc32c::crc32c(symbol.as_bytes()), group));
+        all[id as usize] = Progress { key, number, newest, ..Progress::default() };
+    };
+    for series in scan.series() {
+        for tick in series.raw() {
+            let newest = has_dedup.then(|| (tick.time, tick.record.to_vec()));
+            note(series.id(), series.symbol(), series.key().group, tick.number, newest);
+        }
+    }
+    scan.cleared().for_each(|(key, id, number)| note(id, key.symbol, key.group, number, None));
+    Ok(all)
 }

@@ -1,24 +1,18 @@
 //! Everything that the store asks of the operating system.
 
-mod disk;
-mod folder;
-mod lock;
+mod boot;
+mod fork;
+mod space;
 
-use std::fs::File;
-use std::io;
-use std::ops::Range;
-use std::sync::OnceLock;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use rustix::fs::{FallocateFlags, fallocate};
 use rustix::io::retry_on_intr;
 use rustix::process::{Resource, getrlimit};
 use rustix::rand::{GetRandomFlags, getrandom};
 
-pub use disk::Access;
-pub use folder::Folder;
-pub use lock::{Gate, Lock, is_served};
-
+pub(crate) use self::boot::Boot;
+pub use self::fork::{Gate, Unshared};
+pub(crate) use self::space::{forbid_copy_on_write, free_space, reserve};
 use crate::{Error, Result};
 
 /// Nanoseconds since the epoch. Linux answers without a system call.
@@ -34,21 +28,6 @@ pub fn random_id() -> Result<u64> {
     Ok(u64::from_le_bytes(bytes).max(1))
 }
 
-/// The id that the kernel drew when it started.
-pub(crate) fn boot_id() -> Result<[u64; 2]> {
-    const PATH: &str = "/proc/sys/kernel/random/boot_id";
-    static ID: OnceLock<u128> = OnceLock::new();
-
-    if let Some(&id) = ID.get() {
-        return Ok(bytemuck::cast(id));
-    }
-    let text = std::fs::read_to_string(PATH).map_err(Error::io("read", PATH))?;
-    let id = u128::from_str_radix(&text.trim().replace('-', ""), 16)
-        .map_err(io::Error::other)
-        .map_err(Error::io("parse", PATH))?;
-    Ok(bytemuck::cast(*ID.get_or_init(|| id)))
-}
-
 /// How much to map for a file of `len` bytes. Room to grow saves mapping it, and faulting it in,
 /// again; it costs only addresses, which are plenty unless `ulimit -v` says otherwise.
 pub(crate) fn address_space_for(len: usize) -> usize {
@@ -57,15 +36,4 @@ pub(crate) fn address_space_for(len: usize) -> usize {
         None if len > SMALLEST_SNAPSHOT => len * 8 + (1 << 30),
         _ => len * 2,
     }
-}
-
-/// Allocates the blocks of `bytes`, and lengthens the file to cover them.
-pub(crate) fn reserve(file: &File, bytes: Range<u64>) -> io::Result<()> {
-    let len = bytes.end - bytes.start;
-    // A doomed attempt would fill the file system first, and hurt whoever else is writing to it.
-    let space = rustix::fs::fstatvfs(file)?;
-    if space.f_blocks != 0 && len > space.f_bfree.saturating_mul(space.f_frsize) {
-        return Err(rustix::io::Errno::NOSPC.into());
-    }
-    Ok(retry_on_intr(|| fallocate(file, FallocateFlags::empty(), bytes.start, len))?)
 }

@@ -1,64 +1,38 @@
 //! Finding series by id, and reading their keys.
 
-use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::key::RawKey;
-use super::{Key, SeriesAt, Store};
-use crate::layout::{Identity, directory_place, header, series};
+use super::key::{Outline, RawKey};
+use super::{Key, Store};
+use crate::layout::{Seat, header, key, note};
 use crate::protocol::acquire;
 use crate::sync::{load_bytes, padded_word};
 use crate::{Result, limits};
 
+/// Where a series lies in the store that returned it. It stays valid as the file grows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SeriesAt {
+    pub(super) front: usize,
+    pub(super) id: u32,
+}
+
+/// A place outside every file.
+impl Default for SeriesAt {
+    fn default() -> Self {
+        Self { front: usize::MAX, id: 0 }
+    }
+}
+
+impl SeriesAt {
+    /// Its place in order of first appearance.
+    #[inline(always)]
+    pub fn id(self) -> u32 {
+        self.id
+    }
+}
+
 impl Store {
-    /// Whether the series at `offset` has this symbol and, unless `key` has none, this group.
-    #[inline(always)]
-    pub(super) fn has_key(&self, words: &[AtomicU64], offset: usize, key: RawKey) -> bool {
-        let len = key.symbol.len();
-        let identity = words.get(offset.wrapping_sub(series::IDENTITY));
-        identity.is_some_and(|word| Identity::unpack(word.load(Relaxed)).symbol_len == len)
-            && words.get(self.key_range(offset, len)).is_some_and(|stored| {
-                let (symbol, group) = stored.split_at(len.div_ceil(8));
-                holds(symbol, key.symbol) && holds(group, key.group)
-            })
-    }
-
-    /// Whether the series is one of this packed group.
-    #[inline]
-    pub fn is_in_group(&self, at: SeriesAt, group: &[u8]) -> bool {
-        self.region.known().get(self.key_range(at.offset, 0)).is_some_and(|own| holds(own, group))
-    }
-
-    #[inline(always)]
-    fn key_range(&self, offset: usize, symbol_len: usize) -> Range<usize> {
-        let end = offset.wrapping_sub(series::PREFIX);
-        end.wrapping_sub(symbol_len.div_ceil(8) + self.grouping.size().div_ceil(8))..end
-    }
-
-    /// The words of a series' symbol, and those of its group.
-    pub(super) fn key_words(
-        &self,
-        at: SeriesAt,
-        symbol_len: usize,
-    ) -> Result<(&[AtomicU64], &[AtomicU64])> {
-        let words = self.region.known().get(self.key_range(at.offset, symbol_len));
-        Ok(words
-            .ok_or_else(|| self.damaged("a key lies outside it"))?
-            .split_at(symbol_len.div_ceil(8)))
-    }
-
-    /// The series at `offset` and the length of its symbol. All its slots are known to be mapped.
-    #[inline(always)]
-    pub(super) fn series_at(&self, offset: usize) -> Result<(SeriesAt, usize)> {
-        let prefix = self.region.words(offset.wrapping_sub(series::PREFIX), series::PREFIX)?;
-        let Identity { id, ring, symbol_len } =
-            Identity::unpack(prefix[series::PREFIX - series::IDENTITY].load(Relaxed));
-        let at = SeriesAt { offset, id, ring };
-        self.region.words(offset, self.series_len(at))?;
-        Ok((at, symbol_len))
-    }
-
     /// How many series there are. Their ids count from zero, in order of first appearance.
     #[inline]
     pub fn series_count(&self) -> u32 {
@@ -66,37 +40,90 @@ impl Store {
     }
 
     /// The series with this id.
+    #[inline]
     pub fn series(&self, id: u64) -> Result<SeriesAt> {
         if id >= u64::from(self.series_count()) {
             return Err(self.damaged("it refers to a series that does not exist"));
         }
-        let (at, _) = self.series_at(acquire(self.directory_entry(id as u32)?) as usize)?;
-        // Series that overlapped could make a small file take any amount of memory to scan.
-        let in_order = id == 0 || {
-            let (before, _) =
-                self.series_at(acquire(self.directory_entry(id as u32 - 1)?) as usize)?;
-            before.offset + self.series_len(before) < at.offset
-        };
-        if u64::from(at.id) != id || !in_order {
-            return Err(self.damaged("its directory and its series disagree"));
-        }
-        Ok(at)
+        self.seated(id as u32)
     }
 
-    pub(super) fn directory_entry(&self, id: u32) -> Result<&AtomicU64> {
-        let (chunk, index) = directory_place(id);
-        let offset = self.header(header::DIRECTORY + chunk) as usize;
-        Ok(&self.region.words(offset.saturating_add(index), 1)?[0])
+    /// The series that has this id, or is about to. All of its chunk is known to be mapped.
+    #[inline]
+    pub(super) fn seated(&self, id: u32) -> Result<SeriesAt> {
+        let seat = Seat::of(id);
+        let chunk = self.header(header::CHUNKS + seat.chunk) as usize;
+        self.region.words(chunk, self.widths.total() << seat.log)?;
+        // Chunks that overlapped could make a small file take any amount of memory to scan.
+        let is_crowded = id as usize * self.widths.total() > self.region.known().len();
+        if chunk < header::DESCRIPTION || is_crowded {
+            return Err(self.damaged("a series has no place in it"));
+        }
+        Ok(SeriesAt { front: chunk + seat.index * self.widths.front, id })
+    }
+
+    /// The offset of the key of a series. Nothing is checked.
+    #[inline(always)]
+    pub(super) fn key_offset(&self, at: SeriesAt) -> usize {
+        let seat = Seat::of(at.id);
+        let fronts_left = (1 << seat.log) - seat.index;
+        at.front.wrapping_add(fronts_left * self.widths.front + seat.index * self.widths.key)
+    }
+
+    #[inline(always)]
+    pub(super) fn key_words(&self, at: SeriesAt) -> &[AtomicU64] {
+        &self.region.known()[self.key_offset(at)..][..self.widths.key]
+    }
+
+    #[inline(always)]
+    pub(super) fn notes(&self, at: SeriesAt) -> &[AtomicU64] {
+        let seat = Seat::of(at.id);
+        let keys_left = (1 << seat.log) - seat.index;
+        let skipped = keys_left * self.widths.key + seat.index * self.widths.notes;
+        &self.region.known()[self.key_offset(at) + skipped..][..self.widths.notes]
+    }
+
+    /// Whether the series has this symbol and, unless `key` has none, this group.
+    #[inline]
+    pub(super) fn has_key(&self, at: SeriesAt, key: RawKey) -> Result<bool> {
+        let words = self.key_words(at);
+        let (len, long_symbol) = self.symbol_place(words)?;
+        let stored = Outline { words: std::array::from_fn(|at| words[at].load(Relaxed)), len };
+        Ok(stored == Outline::of(key.symbol)
+            && long_symbol.is_none_or(|words| holds(words, key.symbol))
+            && holds(&words[key::GROUP..], key.group))
+    }
+
+    /// Whether the series is one of this packed group.
+    #[inline]
+    pub fn is_in_group(&self, at: SeriesAt, group: &[u8]) -> bool {
+        holds(&self.key_words(at)[key::GROUP..], group)
+    }
+
+    /// The bytes in a key's symbol and, if it is too long for the key, its words.
+    #[inline]
+    fn symbol_place(&self, key: &[AtomicU64]) -> Result<(usize, Option<&[AtomicU64]>)> {
+        let word = key[key::LEN].load(Relaxed) as usize;
+        match (word % (1 << key::LEN_BITS)).checked_sub(1) {
+            None => Err(self.damaged("a series has no key")),
+            Some(len @ ..=key::INLINE) => Ok((len, None)),
+            Some(len) => {
+                Ok((len, Some(self.region.words(word >> key::LEN_BITS, len.div_ceil(8))?)))
+            }
+        }
     }
 
     /// Copies the key of a series into `buffer`.
     pub fn key<'a>(&self, at: SeriesAt, buffer: &'a mut Vec<u8>) -> Result<Key<'a>> {
-        let (_, symbol_len) = self.series_at(at.offset)?;
-        let (symbol_words, group_words) = self.key_words(at, symbol_len)?;
-        buffer.resize(symbol_len + self.grouping.size(), 0);
-        let (symbol, group) = buffer.split_at_mut(symbol_len);
-        load_bytes(symbol_words, symbol);
-        load_bytes(group_words, group);
+        let words = self.key_words(at);
+        let (len, long_symbol) = self.symbol_place(words)?;
+        buffer.resize(len + self.grouping.size(), 0);
+        let (symbol, group) = buffer.split_at_mut(len);
+        match long_symbol {
+            Some(words) => load_bytes(words, symbol),
+            None => Outline::spell(std::array::from_fn(|at| words[at].load(Relaxed)), symbol),
+        }
+        load_bytes(&words[key::GROUP..], group);
         let symbol = str::from_utf8(symbol).map_err(|_| self.damaged("a symbol is not UTF-8"))?;
         Ok(Key { symbol, group })
     }
@@ -105,11 +132,11 @@ impl Store {
     pub fn series_of(&self, symbol: &str) -> Result<Vec<SeriesAt>> {
         let Some(first) = self.find(Key::of(symbol))? else { return Ok(Vec::new()) };
         let mut all = vec![first];
-        let mut link = acquire(self.series_word(first, series::LINK));
+        let mut link = acquire(&self.notes(first)[note::LINK]);
         while link != 0 {
             let at = self.series(link)?;
             all.push(at);
-            link = acquire(self.series_word(at, series::LINK));
+            link = acquire(&self.notes(at)[note::LINK]);
             if link >= u64::from(at.id) {
                 return Err(self.damaged("the groups of a symbol form a loop"));
             }

@@ -3,9 +3,11 @@
 use std::io;
 use std::time::Duration;
 
-use super::{Kind, Store, WritableStore};
+use bytemuck::{Pod, Zeroable};
+
+use super::{Store, WritableStore};
 use crate::layout::header;
-use crate::{Error, os};
+use crate::{Error, Kind, os};
 
 /// What the feed handler says of its feed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -55,12 +57,38 @@ impl Status {
 
     /// Why the last checkpoint failed, if it did.
     pub fn checkpoint_error(&self) -> Option<Error> {
-        (self.checkpoint_errno != 0)
-            .then(|| Error::Checkpoint(io::Error::from_raw_os_error(self.checkpoint_errno)))
+        Some(Error::Checkpoint(match self.checkpoint_errno {
+            0 => return None,
+            nix::libc::EAGAIN => {
+                io::Error::other("the feed keeps outrunning it; raise journal_ticks")
+            }
+            errno => io::Error::from_raw_os_error(errno),
+        }))
+    }
+}
+
+/// The words of health that a copy carries on.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Health([u64; 3]);
+
+impl Health {
+    const WORDS: [usize; 3] = [header::GAP, header::HEARTBEAT, header::LAST_WRITE];
+
+    pub fn read(word: impl Fn(usize) -> u64) -> Self {
+        Self(Self::WORDS.map(word))
+    }
+
+    pub fn has_gap(self) -> bool {
+        self.0[0] != 0
     }
 }
 
 impl Store {
+    pub(crate) fn health(&self) -> Health {
+        Health::read(|word| self.header(word))
+    }
+
     /// When the file was begun.
     pub fn created(&self) -> i64 {
         self.header(header::CREATED) as i64
@@ -75,13 +103,13 @@ impl Store {
             last_write: time(header::LAST_WRITE),
             rate: self.header(header::RATE),
             closed: self.header(header::OPEN) == 0,
-            restored: self.kind == Kind::Checkpoint || self.header(header::RESTORED) != 0,
+            restored: self.header(header::RESTORED) != 0,
             superseded: false,
             frozen: self.kind == Kind::Frozen,
-            checkpoint: time(if self.kind == Kind::Live {
-                header::CHECKPOINT_TIME
-            } else {
+            checkpoint: time(if self.kind == Kind::Frozen {
                 header::CREATED
+            } else {
+                header::CHECKPOINT_TIME
             }),
             checkpoint_errno: self.header(header::CHECKPOINT_ERRNO) as i32,
         }
@@ -127,16 +155,27 @@ impl WritableStore {
                 None
             }
             Err(Error::Io { cause, .. }) if cause.raw_os_error().is_some() => cause.raw_os_error(),
+            Err(Error::Io { cause, .. }) if cause.kind() == io::ErrorKind::StorageFull => {
+                Some(nix::libc::ENOSPC)
+            }
+            Err(Error::JournalOutrun { .. } | Error::SlotsOutrun { .. }) => Some(nix::libc::EAGAIN),
             Err(_) => Some(nix::libc::EIO),
         };
         self.set_header(header::CHECKPOINT_ERRNO, errno.unwrap_or(0) as u64);
     }
 
     /// Carries the health of the file that this one is a copy of.
-    pub fn inherit_status(&self, source: &Store) {
-        for word in [header::GAP, header::HEARTBEAT, header::LAST_WRITE] {
-            self.set_header(word, source.header(word));
-        }
-        self.set_header(header::RESTORED, source.status().restored.into());
+    pub fn inherit_status(&self, source: Status) {
+        let [heartbeat, last_write] =
+            [source.heartbeat, source.last_write].map(|it| it.unwrap_or(0) as u64);
+        self.set_health(
+            Health([(source.feed == Feed::Gap).into(), heartbeat, last_write]),
+            source.restored,
+        );
+    }
+
+    pub(crate) fn set_health(&self, health: Health, is_restored: bool) {
+        Health::WORDS.into_iter().zip(health.0).for_each(|(word, it)| self.set_header(word, it));
+        self.set_header(header::RESTORED, is_restored.into());
     }
 }

@@ -1,5 +1,7 @@
 //! What identifies a series: its symbol and, in a grouped snapshot, its group.
 
+use std::hint::select_unpredictable;
+
 use crate::{Error, Field, Result, Spec, Value};
 
 /// A symbol and the packed values of the `group_by` fields. With no group, it stands for the
@@ -32,6 +34,53 @@ impl<'a> From<Key<'a>> for RawKey<'a> {
     fn from(key: Key<'a>) -> Self {
         Self { symbol: key.symbol.as_bytes(), group: key.group }
     }
+}
+
+/// The first, middle and last eight bytes of a symbol, which overlap to cover one of up to 24. So
+/// it is hashed and compared with no loop. One of under eight is the first word, padded with zeros.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Outline {
+    pub words: [u64; 3],
+    pub len: usize,
+}
+
+impl Outline {
+    #[inline(always)]
+    pub fn of(symbol: &[u8]) -> Self {
+        let word = |at: usize| symbol[at..].first_chunk().map_or(0, |it| u64::from_le_bytes(*it));
+        let words = match symbol.len() {
+            0 => [0; 3],
+            ..8 => [short_word(symbol), 0, 0],
+            len => Self::places(len).map(word),
+        };
+        Self { words, len: symbol.len() }
+    }
+
+    #[inline(always)]
+    fn places(len: usize) -> [usize; 3] {
+        [0, (len - 8) / 2, len - 8]
+    }
+
+    /// Fills in the symbol that has these words, and no more bytes than they cover.
+    pub fn spell(words: [u64; 3], symbol: &mut [u8]) {
+        match symbol.len() {
+            len @ ..8 => symbol.copy_from_slice(&words[0].to_le_bytes()[..len]),
+            len => Self::places(len).into_iter().zip(words).for_each(|(at, word)| {
+                symbol[at..at + 8].copy_from_slice(&word.to_le_bytes());
+            }),
+        }
+    }
+}
+
+/// One to seven bytes. Tickers of three and of four letters come in no order that a branch could learn.
+#[inline(always)]
+fn short_word(symbol: &[u8]) -> u64 {
+    let len = symbol.len();
+    let byte = |at: usize| u64::from(symbol[at]) << (8 * at);
+    let long = select_unpredictable(len >= 4, symbol, &[0; 4]);
+    let [first, last] = [long.first_chunk(), long.last_chunk()]
+        .map(|half| half.map_or(0, |half| u64::from(u32::from_le_bytes(*half))));
+    byte(0) | byte(len / 2) | byte(len - 1) | first | last << (8 * (long.len() - 4))
 }
 
 /// A symbol that came as bytes.
@@ -128,5 +177,19 @@ impl Grouping {
         let names: Vec<_> =
             self.fields().map(|field| field.name.escape_debug().to_string()).collect();
         Error::Group { group_by: names.join(", "), reason }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_outline_spells_a_symbol_of_any_length_that_it_covers() {
+        for len in 0..=crate::layout::key::INLINE as u8 {
+            let (symbol, mut spelt): (Vec<u8>, _) = ((1..=len).collect(), vec![0; len.into()]);
+            Outline::spell(Outline::of(&symbol).words, &mut spelt);
+            assert_eq!(spelt, symbol);
+        }
     }
 }

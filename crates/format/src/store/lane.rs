@@ -1,9 +1,8 @@
 //! Reading the journal of a lane, which holds the changes of one writer thread.
 
 use super::Store;
-use crate::layout::{JOURNAL_PREFIX, LINE, header};
+use crate::layout::{LINE, header, journal, padded_width};
 use crate::protocol::{Entry, Journal, Laps, tag};
-use crate::spec::entry_width;
 use crate::sync::prefetch;
 use crate::{Result, limits};
 
@@ -19,10 +18,16 @@ pub struct Lane {
 impl Lane {
     #[inline(always)]
     fn sized(self, store: &Store, record_size: usize) -> Journal<'_> {
-        let (len, width) = (store.spec.journal_ticks, entry_width(record_size));
-        let (prefix, rest) = store.region.known()[self.offset..].split_at(JOURNAL_PREFIX);
+        let (len, width) = (store.spec.journal_ticks, padded_width(record_size));
+        let (prefix, rest) = store.region.known()[self.offset..].split_at(journal::ENTRIES);
         let (entries, numbers) = rest.split_at(len as usize * width);
-        Journal { prepared: &prefix[0], entries, numbers, laps: Laps::of(len), width }
+        Journal {
+            prepared: &prefix[journal::PREPARED],
+            entries,
+            numbers,
+            laps: Laps::of(len),
+            width,
+        }
     }
 
     #[inline(always)]
@@ -97,12 +102,17 @@ impl Store {
         (0..self.lane_count()).map(|index| self.lane(index)).collect()
     }
 
+    /// The last position whose tick is in its slot, for each lane.
+    pub fn positions(&self) -> Result<Vec<u64>> {
+        (0..self.lane_count()).map(|index| Ok(self.lane(index)?.last_published(self))).collect()
+    }
+
     /// How many changes this file has taken since it was created.
     pub fn changes(&self) -> Result<u64> {
-        Ok(self.lanes()?.iter().fold(0, |sum, lane| lane.last_published(self).wrapping_add(sum)))
+        Ok(self.positions()?.into_iter().fold(0, u64::wrapping_add))
     }
 
     pub(super) fn journal_len(&self) -> usize {
-        JOURNAL_PREFIX + self.spec.journal_bytes() as usize / 8
+        journal::ENTRIES + self.spec.journal_bytes() as usize / 8
     }
 }

@@ -3,14 +3,16 @@
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 
-use super::{Store, WritableStore};
+use super::WritableStore;
 use crate::layout::header;
 use crate::{Error, Result};
 
 impl WritableStore {
     /// Trims the file, gives it its checksum, and waits until it is on the disk.
     pub fn seal(self) -> Result<()> {
+        self.set_header(header::LENGTH, self.top() as u64);
         let (len, path) = (self.top() as u64 * 8, self.path().to_owned());
         let file = self.file().try_clone().map_err(Error::io("seal", &path))?;
         // Writing back a page that is still mapped would interrupt every thread of this process.
@@ -24,14 +26,10 @@ impl WritableStore {
     }
 }
 
-impl Store {
-    pub(super) fn check_seal(&self) -> Result<()> {
-        if checksum(self.file()).map_err(Error::io("read", self.path()))?
-            != self.header(header::FILE_CRC)
-        {
-            return Err(self.damaged("it does not match its checksum"));
-        }
-        Ok(())
+pub(crate) fn check(file: &File, path: &Path, expected: u64) -> Result<()> {
+    match checksum(file).map_err(Error::io("read", path))? == expected {
+        true => Ok(()),
+        false => Err(Error::damaged(path, "it does not match its checksum")),
     }
 }
 

@@ -2,19 +2,25 @@
 
 use std::sync::atomic::{Ordering, fence};
 
-use super::{Key, RawTicks, SeriesAt, Store};
-use crate::protocol::{acquire, unstamp};
-use crate::{Error, FieldType, Result};
+use super::{Key, SeriesAt, Store};
+use crate::layout::journal;
+use crate::{Error, FieldType, RawTicks, Result};
 
 impl Store {
     /// Reads every key, tick and journal, and returns the number of ticks. A writer may be running.
     pub fn verify(&self) -> Result<u64> {
+        let fields = self.spec.schema.fields().iter();
+        let strings: Vec<_> = fields.filter(|it| matches!(it.ty, FieldType::String(_))).collect();
+        self.verify_with(|record| strings.iter().try_for_each(|field| field.get(record).map(drop)))
+    }
+
+    /// As [`Self::verify`], whatever the records hold.
+    pub fn verify_structure(&self) -> Result<()> {
+        self.verify_with(|_| Ok(())).map(drop)
+    }
+
+    fn verify_with(&self, check: impl Fn(&[u8]) -> Result<()>) -> Result<u64> {
         let schema = &self.spec.schema;
-        let strings: Vec<_> = schema
-            .fields()
-            .iter()
-            .filter(|field| matches!(field.ty, FieldType::String(_)))
-            .collect();
         let (mut buffer, mut ticks) = (Vec::new(), RawTicks::new(schema.size()));
         let (mut total, mut chained) = (0, 0);
         let count = self.series_count();
@@ -26,7 +32,9 @@ impl Store {
             if linked && self.find(key)? != Some(at) {
                 return Err(self.damaged("a series is missing from its index"));
             }
-            if self.find(Key::of(key.symbol))? == Some(at) {
+            if key.group.is_empty() {
+                chained += 1;
+            } else if self.find(Key::of(key.symbol))? == Some(at) {
                 chained += self.series_of(key.symbol)?.len();
             }
             ticks.truncate(0);
@@ -35,9 +43,7 @@ impl Store {
                 Err(Error::SlotsOutrun { .. }) => {}
                 Err(error) => return Err(error),
             }
-            for tick in ticks.iter() {
-                strings.iter().try_for_each(|field| field.get(tick.record).map(drop))?;
-            }
+            ticks.iter().try_for_each(|tick| check(tick.record))?;
         }
         if chained + 1 < count as usize {
             return Err(self.damaged("a group is missing from its symbol"));
@@ -49,13 +55,13 @@ impl Store {
     fn verify_slots(&self, at: SeriesAt, ticks: &mut RawTicks) -> Result<usize> {
         let size = self.spec.schema.size();
         let (number, count) = (self.last_n(at, u32::MAX, size, ticks)?, ticks.len());
+        if self.ring.slots == 0 {
+            return Ok(count);
+        }
         let is_same_change = self.last_n(at, 1, size, ticks)? == number;
         let tick = |index: Option<usize>| index.map(|index| ticks.get(index));
         let (in_ring, in_front) = (count.checked_sub(1), (ticks.len() > count).then_some(count));
-        let slots = self.slots(at, size);
-        let stamps = slots.words.iter().step_by(slots.width).map(acquire);
-        let highest = unstamp(stamps.max().unwrap_or(0)).0;
-        if (is_same_change && tick(in_ring) != tick(in_front)) || highest > slots.shown() + 1 {
+        if is_same_change && tick(in_ring) != tick(in_front) {
             return Err(self.damaged("the slots of a series disagree"));
         }
         Ok(count)
@@ -65,6 +71,9 @@ impl Store {
         for lane in self.lanes()? {
             let last = lane.last_prepared(self);
             let len = u64::from(self.spec.journal_ticks);
+            if self.header(lane.offset + journal::READY) < len.min(last + 1) {
+                return Err(self.damaged("its journal has the wrong position"));
+            }
             // The oldest entry may have been begun again by a writer that was then killed.
             for position in last.saturating_sub(len - 1) + 1..=last {
                 let lost = lane.read(self, position, &mut []).is_none();

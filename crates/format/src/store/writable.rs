@@ -1,20 +1,19 @@
-//! Creating a file, taking one over, and finding room in it.
+//! Creating a file, and taking one over.
 
 use std::fs::File;
-use std::ops::{Deref, Range};
+use std::ops::Deref;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::Release;
 
-use super::{Kind, Store, header_crc};
-use crate::layout::{self, LINE, header};
-use crate::region::Region;
-use crate::{Error, Result, Spec, os};
+use rustix::fs::{MemfdFlags, memfd_create};
 
-/// Words in a page of the smallest size.
-const PAGE: usize = 512;
-/// Words by which a sealed file grows, once it is large.
-const LONGEST_STEP: usize = 1 << 20;
+use super::{DEDUP_RESET, Store};
+use crate::head::FIXED;
+use crate::layout::{LINE, header};
+use crate::region::Region;
+use crate::{Error, Head, Kind, Result, Spec, os};
 
 /// How much a new file should be ready for. Neither figure is a limit.
 #[derive(Clone, Copy, Debug, Default)]
@@ -25,15 +24,26 @@ pub struct Sizing {
     pub bytes: u64,
 }
 
+impl Sizing {
+    /// For a copy of so many series.
+    pub fn for_series(series: u32) -> Self {
+        Self { series: series.into(), bytes: 0 }
+    }
+}
+
 /// A snapshot file, open for writing. The caller holds the snapshot's lock.
-pub struct WritableStore(pub(super) Store);
+pub struct WritableStore {
+    pub(super) store: Store,
+    /// Held while the file gains blocks.
+    pub(super) growth: Mutex<()>,
+}
 
 impl Deref for WritableStore {
     type Target = Store;
 
     #[inline(always)]
     fn deref(&self) -> &Store {
-        &self.0
+        &self.store
     }
 }
 
@@ -46,100 +56,103 @@ impl WritableStore {
         kind: Kind,
         sizing: Sizing,
     ) -> Result<Self> {
-        spec.check()?;
-        let description = serde_json::to_vec(spec).expect("a spec is plain data");
+        os::forbid_copy_on_write(&file);
+        Self::begin(file, path, Head::compose(spec, kind, os::random_id()?, os::now())?, sizing)
+    }
+
+    /// As [`Self::create`], in this process's memory, for what the file `origin` holds.
+    pub(crate) fn standing_for(
+        origin: File,
+        path: PathBuf,
+        head: ([u64; FIXED], Vec<u8>),
+        sizing: Sizing,
+    ) -> Result<Self> {
+        let file = memfd_create("ticksnap", MemfdFlags::CLOEXEC);
+        let mut copy =
+            Self::begin(file.map_err(Error::io("unpack", &path))?.into(), path, head, sizing)?;
+        copy.store.origin = Some(origin);
+        Ok(copy)
+    }
+
+    fn begin(
+        file: File,
+        path: PathBuf,
+        (fixed, description): ([u64; FIXED], Vec<u8>),
+        sizing: Sizing,
+    ) -> Result<Self> {
         let top = (header::DESCRIPTION + description.len().div_ceil(8)).next_multiple_of(LINE);
         let mut words = vec![0; top];
-        words[header::MAGIC] = layout::MAGIC;
-        words[header::VERSION] = layout::VERSION;
-        words[header::KIND] = kind as u64;
-        words[header::INCARNATION] = os::random_id()?;
-        words[header::SEED] = os::random_id()?;
-        words[header::CREATED] = os::now() as u64;
-        words[header::DESCRIPTION_LEN] = description.len() as u64;
-        words[header::HEADER_CRC] =
-            header_crc(&std::array::from_fn(|offset| words[offset]), &description);
-        words[header::BOOT_ID..][..2].copy_from_slice(&os::boot_id()?);
+        words[..FIXED].copy_from_slice(&fixed);
         words[header::TOP] = top as u64;
         bytemuck::cast_slice_mut(&mut words[header::DESCRIPTION..])[..description.len()]
             .copy_from_slice(&description);
         file.write_all_at(bytemuck::cast_slice(&words), 0).map_err(Error::io("write", &path))?;
 
-        let store = Self(Store::from_region(Region::map(file, path, true)?)?);
+        let store = Self::map(file, path)?;
+        store.note_boot()?;
         store.set_header(header::TABLE, store.allocate_table(sizing.series)?);
-        let _ = store.region.grow(store.top().saturating_add(sizing.bytes as usize / 8));
+        let _ = store.grow(store.top().saturating_add(sizing.bytes as usize / 8));
         Ok(store)
+    }
+
+    fn map(file: File, path: PathBuf) -> Result<Self> {
+        let store = Store::from_region(Region::map(file, path, true)?)?;
+        Ok(Self { store, growth: Mutex::default() })
     }
 
     /// Takes over a live file, and finishes whatever its last writer was killed in.
     pub fn recover(file: File, path: PathBuf) -> Result<Self> {
-        let store = Self(Store::from_region(Region::map(file, path, true)?)?);
+        let store = Self::map(file, path)?;
         if store.kind != Kind::Live {
             return Err(store.damaged("a sealed file has taken the live file's name"));
         }
-        store.region.words(0, store.top())?;
+        // A new journal is counted before the file is lengthened for it.
+        let furthest = store.region.known().len() + store.journal_len() + LINE;
+        if !(header::DESCRIPTION..furthest).contains(&store.top()) {
+            return Err(store.damaged("its header has the wrong length"));
+        }
         store.finish_registration()?;
         store.finish_writes()?;
         Ok(store)
     }
 
+    /// Finishes the write that each lane's last writer may have been killed in.
+    fn finish_writes(&self) -> Result<()> {
+        let mut record = vec![0; self.spec.schema.size()];
+        for lane in self.lanes()? {
+            let position = lane.last_prepared(self);
+            if lane.is_published(self, position) {
+                continue;
+            }
+            let entry = lane.read(self, position, &mut record);
+            let entry = entry.ok_or_else(|| self.damaged("its journal has the wrong stamp"))?;
+            let slots = || self.slots(self.series(entry.series)?, entry.number);
+            let slots = (entry.series != DEDUP_RESET).then(slots).transpose()?;
+            lane.of(self).finish(position, slots, entry, &record);
+        }
+        Ok(())
+    }
+
+    /// Records this boot. A writer does so often, since the clock may be set meanwhile.
+    pub fn note_boot(&self) -> Result<()> {
+        let boot = os::Boot::this()?;
+        // Storing what is there already would make the page dirty.
+        if self.header(header::BOOT_TIME).abs_diff(boot.time as u64) > 100_000_000 {
+            self.set_header(header::BOOT_TIME, boot.time as u64);
+        }
+        if self.header(header::BOOT_ID) | self.header(header::BOOT_ID + 1) == 0 {
+            self.set_header(header::BOOT_VEILED, boot.is_veiled.into());
+            (0..2).for_each(|word| self.set_header(header::BOOT_ID + word, boot.id[word]));
+        }
+        Ok(())
+    }
+
+    /// Sets [`Store::generation`].
+    pub fn set_generation(&self, generation: u64) {
+        self.set_header(header::GENERATION, generation);
+    }
+
     pub(super) fn set_header(&self, offset: usize, value: u64) {
         self.header_word(offset).store(value, Release);
     }
-
-    pub(super) fn top(&self) -> usize {
-        self.header(header::TOP) as usize
-    }
-
-    /// Finds `len` words of zeros. They are never handed out again, even if the writer is killed
-    /// before it has used them.
-    pub(super) fn allocate(&self, len: usize) -> Result<usize> {
-        let offset = self.top();
-        let top = offset.saturating_add(len.next_multiple_of(LINE));
-        if top > self.region.known().len() {
-            // A sealed file is trimmed later. Long steps let the kernel cache it in large pieces,
-            // which it fills three times as fast.
-            let roomy = match self.kind {
-                Kind::Live => with_room(top, 32),
-                _ => top.next_multiple_of(top.clamp(PAGE, LONGEST_STEP).next_power_of_two()),
-            };
-            self.region.grow(roomy).or_else(|_| self.region.grow(top))?;
-        }
-        self.set_header(header::TOP, top as u64);
-        Ok(offset)
-    }
-
-    /// Whether [`Self::reserve_ahead`] has work to do.
-    pub fn is_nearly_full(&self) -> bool {
-        let series = self.spec.series_bytes() as usize / 8;
-        // A series that would not fit in the reserve anyway makes its own room.
-        let top = self.top();
-        series < top / 16 && self.region.known().len() < with_room(top, 32)
-    }
-
-    /// Lengthens the file before a writer has to, and returns the new words.
-    pub fn reserve_ahead(&self) -> Result<Range<usize>> {
-        let before = self.region.known().len();
-        if self.is_nearly_full() {
-            self.region.grow(with_room(self.top(), 16))?;
-        }
-        Ok(before..self.region.known().len())
-    }
-
-    /// The words in use, and the words in reserve.
-    pub fn extent(&self) -> (Range<usize>, Range<usize>) {
-        let len = self.region.known().len();
-        (0..self.top().min(len), self.top().min(len)..len)
-    }
-
-    /// Takes the page faults of `words` now, so that no write has to.
-    pub fn populate(&self, words: Range<usize>, for_writing: bool) {
-        self.region.populate(words, for_writing);
-    }
-}
-
-/// `top` and a fraction more, in whole pages.
-fn with_room(top: usize, fraction: usize) -> usize {
-    const MOST_ROOM: usize = 1 << 28;
-    top.saturating_add(top.min(MOST_ROOM) / fraction) / PAGE * PAGE + PAGE
 }

@@ -304,8 +304,7 @@ impl<R: Record> Follower<R> {
 
     fn now(&self) -> Result<Cursor> {
         let store = self.reader.store();
-        let positions = store.lanes()?.iter().map(|lane| lane.last_published(store)).collect();
-        Ok(Cursor { incarnation: store.incarnation(), positions })
+        Ok(Cursor { incarnation: store.incarnation(), positions: store.positions()? })
     }
 
     /// Notices a folder that was deleted from outside, which no beacon announces.

@@ -54,7 +54,7 @@ impl Stored {
         Ok(Some(Self {
             is_placeholder: !fields.is_empty()
                 && blank.len() == fields.len()
-                && reader.store().series_count() == 0
+                && reader.series_count() == 0
                 && !reader.status().frozen,
             blank: blank.into_iter().map(|field| field.name.clone()).collect(),
             spec: reader.spec().clone(),

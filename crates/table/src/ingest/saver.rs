@@ -76,7 +76,7 @@ impl Saver {
                 }
             }
         }
-        self.saved.series = writer.store().series_count().into();
+        self.saved.series = writer.series_count().into();
         Ok(())
     }
 }

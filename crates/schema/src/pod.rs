@@ -4,9 +4,9 @@ use std::fmt;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::field::{set_text, until_nul};
-use super::{FieldType, Fixed, Number};
+use crate::field::{set_text, until_nul};
 use crate::{Error, Result};
+use crate::{FieldType, Fixed, Number};
 
 /// A Rust type that a field may have.
 #[diagnostic::on_unimplemented(

@@ -5,8 +5,8 @@ use std::cmp::Ordering;
 use bytemuck::{Pod, bytes_of, pod_read_unaligned as read};
 use serde::{Deserialize, Serialize};
 
-use super::{FieldType, FieldValue, Fixed, Number, Value};
 use crate::{Error, Result};
+use crate::{FieldType, FieldValue, Fixed, Number, Value};
 
 /// A named part of a record. If it is nullable, a validity byte follows its value.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,7 +23,7 @@ pub struct Field {
 }
 
 impl Field {
-    /// A field that [`super::Schema::new`] will give its offset.
+    /// A field that [`crate::Schema::new`] will give its offset.
     pub fn new(name: impl Into<String>, ty: FieldType, nullable: bool) -> Self {
         Self { name: name.into(), ty, nullable, offset: 0 }
     }
@@ -172,7 +172,8 @@ impl Field {
 
     /// Gives equal values equal bytes, for a key: one null, one zero, one NaN, one true.
     #[inline]
-    pub(crate) fn make_canonical(&self, record: &mut [u8]) {
+    #[doc(hidden)]
+    pub fn make_canonical(&self, record: &mut [u8]) {
         self.clear_unused(record);
         let field = &mut record[self.offset..][..self.size()];
         let (bytes, validity) = field.split_at_mut(self.ty.size());
@@ -194,7 +195,7 @@ impl Field {
 }
 
 #[inline]
-pub(super) fn until_nul(bytes: &[u8]) -> &[u8] {
+pub(crate) fn until_nul(bytes: &[u8]) -> &[u8] {
     &bytes[..bytes.iter().position(|&byte| byte == 0).unwrap_or(bytes.len())]
 }
 
@@ -286,7 +287,7 @@ fn set_value(ty: FieldType, bytes: &mut [u8], value: &Value) -> Option<()> {
 
 /// A NUL would end the text early when it is read, so it is refused like a byte too many.
 #[inline]
-pub(super) fn set_text(bytes: &mut [u8], text: &str) -> Option<()> {
+pub(crate) fn set_text(bytes: &mut [u8], text: &str) -> Option<()> {
     let (start, padding) =
         bytes.split_at_mut_checked(text.len()).filter(|_| !text.contains('\0'))?;
     start.copy_from_slice(text.as_bytes());

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::Fixed;
+use crate::Fixed;
 use crate::{Error, Result, limits};
 
 /// A machine number.
@@ -80,7 +80,7 @@ impl FieldType {
         }
     }
 
-    pub(super) fn alignment(self) -> usize {
+    pub(crate) fn alignment(self) -> usize {
         match self {
             Self::String(_) | Self::Bytes(_) => 1,
             Self::Array(number, _) => number.size(),
@@ -88,7 +88,7 @@ impl FieldType {
         }
     }
 
-    pub(super) fn check(self) -> Result<()> {
+    pub(crate) fn check(self) -> Result<()> {
         match self {
             Self::Decimal(scale) if scale > Fixed::MAX_DIGITS => {
                 Err(Error::invalid("type", format!("{self}: a decimal has at most 38 digits")))

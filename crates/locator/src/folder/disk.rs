@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{self, AtFlags, FileType, Gid, Mode, OFlags, Stat};
 use rustix::io::Errno;
 use rustix::process::geteuid;
-
-use crate::{Error, Result};
+use ticksnap_format::{Error, Result};
 
 /// Who may read a database's files. Only the owner may ever write them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -70,8 +70,8 @@ pub enum Error {
     )]
     NewerFormat { path: PathBuf, found: u64, supported: u64 },
 
-    #[error("{} is damaged: {reason}; restore a backup, or replace the snapshot", path.display())]
-    Damaged { path: PathBuf, reason: String },
+    #[error("{} is damaged: {reason}; {remedy}", path.display())]
+    Damaged { path: PathBuf, reason: String, remedy: String },
 
     #[error("the snapshot was replaced or removed; reopen it")]
     Superseded,
@@ -125,6 +125,13 @@ impl Error {
     /// An option that cannot be used.
     pub fn invalid(option: &'static str, reason: impl Into<String>) -> Self {
         Self::InvalidOption { option, reason: reason.into() }
+    }
+
+    /// A file whose content makes no sense, with no other to fall back on.
+    #[cold]
+    pub fn damaged(path: impl AsRef<Path>, reason: impl Into<String>) -> Self {
+        let remedy = "restore a backup, or replace the snapshot".into();
+        Self::Damaged { path: path.as_ref().into(), reason: reason.into(), remedy }
     }
 
     /// Wraps the failure of a system call, for `map_err`.

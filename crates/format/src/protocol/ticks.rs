@@ -2,9 +2,7 @@
 
 use std::ops::Range;
 
-use super::Newest;
-use crate::protocol::{PREFIX, unstamp};
-use crate::spec::slot_width;
+use super::{Newest, PREFIX, slot_width, unstamp};
 
 /// A tick whose record is still bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,7 +67,7 @@ impl RawTicks {
     #[inline(always)]
     pub fn number(&self, index: usize) -> (u64, bool) {
         let (number, cleared) = unstamp(self.words[index * slot_width(self.record_size)]);
-        (number, !cleared && number != 0)
+        (number, !cleared)
     }
 
     /// Every tick, in order.
@@ -86,18 +84,29 @@ impl RawTicks {
     /// Overwrites row `index`, or adds it if it is the next. With no time it becomes a mark.
     #[inline]
     pub fn set(&mut self, index: usize, newest: Newest, record: &[u8]) {
-        let (prefix, rest) = self.row(index, self.record_size).split_at_mut(PREFIX);
+        let (prefix, rest) = self.row(index, self.width()).split_at_mut(PREFIX);
         prefix.copy_from_slice(&newest.prefix());
         bytemuck::must_cast_slice_mut(rest)[..record.len()].copy_from_slice(record);
         self.len = self.len.max(index + 1);
     }
 
-    /// Adds a copy of ticks that it already has.
-    pub fn repeat(&mut self, ticks: Range<usize>) {
-        let width = slot_width(self.record_size);
-        self.words.truncate(self.len * width);
-        self.words.extend_from_within(ticks.start * width..ticks.end * width);
-        self.len += ticks.len();
+    /// Words in a row.
+    #[inline(always)]
+    pub(crate) fn width(&self) -> usize {
+        slot_width(self.record_size)
+    }
+
+    /// The words of some rows.
+    #[inline(always)]
+    pub(crate) fn words(&mut self, rows: Range<usize>) -> &mut [u64] {
+        let width = self.width();
+        &mut self.words[rows.start * width..rows.end * width]
+    }
+
+    /// Copies some rows over those from `to`.
+    pub(crate) fn copy_within(&mut self, rows: Range<usize>, to: usize) {
+        let width = self.width();
+        self.words.copy_within(rows.start * width..rows.end * width, to * width);
     }
 
     /// Keeps the first `len` ticks.
@@ -117,24 +126,17 @@ impl RawTicks {
         }
     }
 
-    /// Adds `count` rows for the caller to fill. It repeats the record's size, here and below,
-    /// because it may know it at compile time.
-    #[inline(always)]
-    pub(super) fn extend(
-        &mut self,
-        count: usize,
-        record_size: usize,
-    ) -> impl Iterator<Item = &mut [u64]> {
+    /// Adds `count` rows for the caller to fill, and returns the first.
+    pub(crate) fn extend(&mut self, count: usize) -> usize {
         self.reserve(count);
-        let (start, width) = (self.len, slot_width(record_size));
         self.len += count;
-        self.words[start * width..self.len * width].chunks_exact_mut(width)
+        self.len - count
     }
 
-    /// A row, or the one after the last, which counts only after [`Self::keep_next`].
+    /// A row, or the one after the last, which counts only after [`Self::keep_next`]. The caller
+    /// repeats the `width` of a row, because it may know it at compile time.
     #[inline(always)]
-    pub(super) fn row(&mut self, index: usize, record_size: usize) -> &mut [u64] {
-        let width = slot_width(record_size);
+    pub(crate) fn row(&mut self, index: usize, width: usize) -> &mut [u64] {
         let start = index * width;
         if self.words.len() < start + width {
             self.reserve(1 + self.len / 8);
@@ -143,7 +145,7 @@ impl RawTicks {
     }
 
     #[inline(always)]
-    pub(super) fn keep_next(&mut self) {
+    pub(crate) fn keep_next(&mut self) {
         self.len += 1;
     }
 }

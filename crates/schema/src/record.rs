@@ -4,8 +4,8 @@ use std::fmt;
 
 use bytemuck::Pod;
 
-use super::{Field, Schema, Value};
 use crate::Result;
+use crate::{Field, Schema, Value};
 
 /// A struct that can be the record of a tick. Use `#[derive(Tick)]`.
 pub trait Tick: Pod {
@@ -73,12 +73,12 @@ impl<T: Tick> Record for T {
 /// A record whose schema is known only at run time.
 ///
 /// ```
-/// # use ticksnap_format::{Row, Schema, Value};
+/// # use ticksnap_schema::{Row, Schema, Value};
 /// let schema = Schema::parse([("bid", "f64"), ("size", "u8?")])?;
 /// let mut row = Row::new(&schema, [1.5.into(), Value::Null])?;
 /// assert!(row.set("size", 300).is_err());
 /// assert_eq!(row.get("bid")?, Value::Float(1.5));
-/// # Ok::<(), ticksnap_format::Error>(())
+/// # Ok::<(), ticksnap_schema::Error>(())
 /// ```
 #[derive(Clone, PartialEq, Eq)]
 pub struct Row {

@@ -1,11 +1,4 @@
-//! What a record holds: its fields, their types and their values.
-
-mod decimal;
-mod field;
-mod field_type;
-mod pod;
-mod record;
-mod value;
+//! The fields of a record, and where each lies.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fmt::{self, Write};
@@ -14,22 +7,15 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use serde::{Deserialize, Serialize};
 
-pub use decimal::Fixed;
-pub use field::Field;
-pub use field_type::{FieldType, Number};
-pub use pod::{Bool, Bytes, Date, Decimal, FieldValue, Nullable, Str, Timestamp};
-pub use record::{Record, Row, Tick};
-pub use value::Value;
-
-use crate::{Error, Result, SYMBOL_NAME, TICK_TIME, limits, suggest};
+use crate::{Error, Field, FieldType, Result, SYMBOL_NAME, TICK_TIME, limits, suggest};
 
 /// The fields of a record and where they lie in it. Cloning is cheap.
 ///
 /// ```
-/// # use ticksnap_format::Schema;
+/// # use ticksnap_schema::Schema;
 /// let schema = Schema::parse([("bid", "f64"), ("size", "u32?"), ("venue", "string[4]")])?;
 /// assert_eq!(schema.to_string(), "bid: f64, size: u32?, venue: string[4]");
-/// # Ok::<(), ticksnap_format::Error>(())
+/// # Ok::<(), ticksnap_schema::Error>(())
 /// ```
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(try_from = "Layout", into = "Layout")]

@@ -54,5 +54,7 @@ pub const SERIES: Limit = Limit::new("the number of series", 60_000_000);
 pub const LANES: Limit = Limit::new("the number of concurrent writers", 64);
 /// Bytes in a snapshot's file.
 pub const FILE: Limit = Limit::new("the size of the snapshot in bytes", 1 << 42);
+/// Bytes in a bookmark.
+pub const BOOKMARK: Limit = Limit::new("the size of the bookmark in bytes", 1 << 32);
 /// Bytes in a locator file.
 pub const LOCATOR: Limit = Limit::new("the size of the locator in bytes", 1 << 20);

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use super::{Date, Decimal, Fixed, Timestamp};
+use crate::{Date, Decimal, Fixed, Timestamp};
 
 /// The value of a field whose type is known only at run time.
 #[derive(Clone, Debug, PartialEq)]

@@ -1,6 +1,8 @@
 //! The folder of one snapshot, on disk or in this process's memory. Both storages run the same code
 //! above this module.
 
+mod disk;
+
 use std::collections::HashMap;
 use std::fs::File;
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -9,9 +11,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustix::fs::{self, MemfdFlags, OFlags, Stat};
 use rustix::io::Errno;
+use ticksnap_format::{Error, Result};
 
-use super::disk::{Access, Directory};
-use crate::{Error, Result};
+pub use self::disk::Access;
+use self::disk::Directory;
 
 /// A set of named files.
 #[derive(Clone)]
@@ -108,7 +111,7 @@ impl Folder {
         self.must_open(name, OFlags::CREATE | OFlags::EXCL, access)
     }
 
-    pub(super) fn open_or_create(&self, name: &str, access: Access) -> Result<File> {
+    pub(crate) fn open_or_create(&self, name: &str, access: Access) -> Result<File> {
         self.must_open(name, OFlags::CREATE, access)
     }
 
