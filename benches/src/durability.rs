@@ -20,13 +20,19 @@ pub fn run(report: &mut Report) -> Result<()> {
         ("Durability: space", space),
         ("Durability: cuts", cuts_beside_a_load),
     ];
-    parts.into_iter().try_for_each(|(name, part)| if report.wants(name) { part(report) } else { Ok(()) })
+    parts
+        .into_iter()
+        .try_for_each(|(name, part)| if report.wants(name) { part(report) } else { Ok(()) })
 }
 
 /// Bytes that this process has sent to a disk, in whole pages.
 fn bytes_written() -> Result<u64> {
     let io = std::fs::read_to_string("/proc/self/io")?;
-    Ok(io.lines().find_map(|line| line.strip_prefix("write_bytes: ")).unwrap_or_default().parse()?)
+    Ok(io
+        .lines()
+        .find_map(|line| line.strip_prefix("write_bytes: "))
+        .unwrap_or_default()
+        .parse()?)
 }
 
 fn syncs(report: &mut Report) -> Result<()> {
@@ -43,7 +49,8 @@ fn syncs(report: &mut Report) -> Result<()> {
     writer.publish()?;
     database.persist(fjall::PersistMode::SyncAll)?;
     let order = shuffled(symbols.len());
-    let batches = || order.chunks(TICKS).take(SYNCS).map(|batch| batch.iter().map(|&it| &*symbols[it]));
+    let batches =
+        || order.chunks(TICKS).take(SYNCS).map(|batch| batch.iter().map(|&it| &*symbols[it]));
     let mut ours = || {
         batches().try_for_each(|mut batch| {
             batch.try_for_each(|symbol| writer.write(symbol, 0, &tick.quote).map(drop))?;
@@ -78,7 +85,8 @@ fn syncs(report: &mut Report) -> Result<()> {
     let before = bytes_written()?;
     ours()?;
     let (each, changed) = ((bytes_written()? - before) / SYNCS as u64, TICKS * size_of::<Tick>());
-    let finding = format!("{each} bytes to disk for {changed} of ticks; {} are allowed", 3 * changed + 8192);
+    let finding =
+        format!("{each} bytes to disk for {changed} of ticks; {} are allowed", 3 * changed + 8192);
     report.remark("Durability: sync, bytes", finding);
     Ok(())
 }
@@ -103,7 +111,11 @@ struct Until<'a>(&'a AtomicBool);
 
 impl Observer for Until<'_> {
     fn progress(&mut self, _: Progress) -> std::ops::ControlFlow<()> {
-        if self.0.load(Relaxed) { std::ops::ControlFlow::Break(()) } else { std::ops::ControlFlow::Continue(()) }
+        if self.0.load(Relaxed) {
+            std::ops::ControlFlow::Break(())
+        } else {
+            std::ops::ControlFlow::Continue(())
+        }
     }
 
     fn note(&mut self, _: &str) {}
@@ -118,7 +130,14 @@ fn cuts_beside_a_load(report: &mut Report) -> Result<()> {
     let place = ticksnap::Place::new(&database, "s", ticksnap::Storage::MemoryMappedFile)?;
     let mut options = LoadOptions::default();
     options.save.writer.num_ticks = Some(100);
-    let load = |times| ticksnap_files::load(&place, vec![Source::Path(file.clone()); times], &options, &mut Until(&stop));
+    let load = |times| {
+        ticksnap_files::load(
+            &place,
+            vec![Source::Path(file.clone()); times],
+            &options,
+            &mut Until(&stop),
+        )
+    };
     load(1)?;
     let reader = Reader::<ticksnap::Row>::open(&database, "s")?;
     std::thread::scope(|scope| {
@@ -127,7 +146,8 @@ fn cuts_beside_a_load(report: &mut Report) -> Result<()> {
             std::thread::sleep(Duration::from_millis(10));
         }
         let (start, before) = (Instant::now(), reader.changes()?);
-        let cuts = (0..CUTS).filter(|_| reader.cut().is_ok_and(|cut| cut.len() == 1_000_000)).count();
+        let cuts =
+            (0..CUTS).filter(|_| reader.cut().is_ok_and(|cut| cut.len() == 1_000_000)).count();
         let (elapsed, was_loading) = (start.elapsed(), !loader.is_finished());
         stop.store(true, Relaxed);
         ensure!(was_loading, "the load ended too soon");

@@ -98,7 +98,8 @@ fn by_handle(report: &mut Report, count: usize, label: &str) -> Result<()> {
 }
 
 fn by_name(report: &mut Report, symbols: &[String], bytes: &str) -> Result<()> {
-    let [write, read] = ["Write", "Read"].map(|verb| format!("{verb} by name, 5,000 symbols of {bytes} bytes"));
+    let [write, read] =
+        ["Write", "Read"].map(|verb| format!("{verb} by name, 5,000 symbols of {bytes} bytes"));
     if !report.wants(&write) && !report.wants(&read) {
         return Ok(());
     }
@@ -144,7 +145,8 @@ fn by_name_among_many(report: &mut Report) -> Result<()> {
     if !report.wants(work) {
         return Ok(());
     }
-    let symbols = options(500_000);
+    let mut symbols = options(500_000);
+    fastrand::Rng::with_seed(5).shuffle(&mut symbols);
     let (snapshot, lmdb, count) = (Snapshot::new(&symbols)?, Lmdb::new(&symbols)?, symbols.len());
     let ours = ByName(&snapshot);
     report.compare(

@@ -54,7 +54,11 @@ fn over<'a, K>(
 }
 
 #[inline(never)]
-fn passes<K>(keys: &[K], order: &[u16], operation: &mut impl FnMut(&K, u64) -> Result<()>) -> Result<()> {
+fn passes<K>(
+    keys: &[K],
+    order: &[u16],
+    operation: &mut impl FnMut(&K, u64) -> Result<()>,
+) -> Result<()> {
     for pass in 0..PASSES as u64 {
         for (&index, sequence) in black_box(order).iter().zip(pass..) {
             operation(&keys[usize::from(index)], sequence)?;
@@ -75,16 +79,20 @@ fn at_depth(report: &mut Report, depth: u64, targets: [f64; 2]) -> Result<()> {
     if !works.iter().any(|work| report.wants(work)) {
         return Ok(());
     }
-    let (scratch, symbols, mut random) = (Scratch::new()?, names(SERIES, 8..=24), fastrand::Rng::with_seed(4));
+    let (scratch, symbols, mut random) =
+        (Scratch::new()?, names(SERIES, 8..=24), fastrand::Rng::with_seed(4));
     let order: Vec<u16> = (0..DRAWS).map(|_| random.u16(..SERIES as u16)).collect();
     let mut writer = Writer::<Wide>::builder(&scratch.database(), "s").num_ticks(depth).open()?;
-    let ids: Vec<SeriesId> = symbols.iter().map(|it| writer.series(it)).collect::<Result<_, _>>()?;
+    let ids: Vec<SeriesId> =
+        symbols.iter().map(|it| writer.series(it)).collect::<Result<_, _>>()?;
     let reader = Reader::<Wide>::open(&scratch.database(), "s")?;
-    let series: Vec<Series<Wide>> = symbols.iter().map(|it| reader.series(it)).collect::<Result<_, _>>()?;
+    let series: Vec<Series<Wide>> =
+        symbols.iter().map(|it| reader.series(it)).collect::<Result<_, _>>()?;
 
     let (path, keys) = (scratch.tmpfs.path().join("board"), Vec::from_iter(0..SERIES));
     let mut board = BlackboardProducer::<(i64, Wide)>::create(&path, SERIES)?;
-    let mut ring = RingProducer::<(usize, i64, Wide)>::create(path.with_extension("ring"), 1 << 16)?;
+    let mut ring =
+        RingProducer::<(usize, i64, Wide)>::create(path.with_extension("ring"), 1 << 16)?;
     let consumer = BlackboardConsumer::<(i64, Wide)>::attach(&path)?;
     for (key, &id) in ids.iter().enumerate() {
         board.write(key, &(0, Wide::numbered(0)))?;
@@ -92,7 +100,10 @@ fn at_depth(report: &mut Report, depth: u64, targets: [f64; 2]) -> Result<()> {
     }
     let whole = Wide::numbered(0).checksum(0);
     let check = |tick: Option<(i64, Wide)>| {
-        ensure!(tick.is_some_and(|(time, it)| it.checksum(time) == whole), "a tick is missing or torn");
+        ensure!(
+            tick.is_some_and(|(time, it)| it.checksum(time) == whole),
+            "a tick is missing or torn"
+        );
         Ok(())
     };
 
@@ -121,7 +132,9 @@ fn at_depth(report: &mut Report, depth: u64, targets: [f64; 2]) -> Result<()> {
                 check(series.latest()?.map(|tick| (tick.time, tick.record)))
             }),
         };
-        let theirs = over("ringfire blackboard, by index", &keys, &order, |&key, _| check(consumer.read(key)?));
+        let theirs = over("ringfire blackboard, by index", &keys, &order, |&key, _| {
+            check(consumer.read(key)?)
+        });
         report.compare(&work[1], vec![ours, theirs.target(read_target)])?;
     }
     Ok(())

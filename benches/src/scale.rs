@@ -103,10 +103,7 @@ fn life_cycle(report: &mut Report) -> Result<()> {
             None,
         );
     }
-    report.remark(
-        "Scale: file of 2,000,000 series",
-        format!("{size} bytes for each"),
-    );
+    report.remark("Scale: file of 2,000,000 series", format!("{size} bytes for each"));
     Ok(())
 }
 

@@ -77,8 +77,13 @@ pub fn tickers(count: usize) -> Vec<String> {
 pub fn names(count: usize, lengths: RangeInclusive<usize>) -> Vec<String> {
     let mut random = fastrand::Rng::with_seed(1);
     let name = |ticker: String| format!("XNAS.{ticker:_<0$}", random.usize(lengths.clone()) - 5);
-    let three_letters = |index: usize| [676, 26, 1].map(|place| (b'A' + (index / place % 26) as u8) as char);
-    shuffled(26 * 26 * 26)[..count].iter().map(|&index| three_letters(index).iter().collect()).map(name).collect()
+    let three_letters =
+        |index: usize| [676, 26, 1].map(|place| (b'A' + (index / place % 26) as u8) as char);
+    shuffled(26 * 26 * 26)[..count]
+        .iter()
+        .map(|&index| three_letters(index).iter().collect())
+        .map(name)
+        .collect()
 }
 
 /// Every index below `count`, in an order that no prefetcher can guess.

@@ -196,7 +196,7 @@ fn a_write_that_adds_a_segment_to_its_ring() {
         scratch.writer().num_ticks(5).reread_prevention_level(1000).dedup_field(["TICK_TIME"]);
     let mut writer = builder.open().unwrap();
     // The segment after these has 256 slots.
-    (0..1024).for_each(|_| _ = writer.write("A", 0, &X { x: 2 }).unwrap());
+    (0..256).for_each(|_| _ = writer.write("A", 0, &X { x: 2 }).unwrap());
     writer.close().unwrap();
     let (before, after) = ("A=2 A=2 A=2 A=2 A=2", "A=2 A=2 A=2 A=2 A=3");
     let states = instruction_states(&scratch, "write");

@@ -118,21 +118,23 @@ fn a_reader_written_from_the_manual_finds_the_newest_ticks() -> Result<()> {
     for (id, symbol) in symbols.iter().enumerate() {
         let (len, padded) = (symbol.len(), [symbol.as_bytes(), &[0; 8]].concat());
         let word = |at: usize| u64::from_le_bytes(*padded[at..].first_chunk().unwrap());
-        let key = if len < 8 { [word(0), 0, 0] } else { [0, (len - 8) / 2, len - 8].map(word) };
+        let key = if len < 8 { [word(0), 0, 0] } else { [0, len / 2 - 4, len - 8].map(word) };
         let seed = words[4];
         let mixed = fold(key[0] ^ seed, key[1] ^ mix(seed)) ^ mix(key[2] ^ mix(mix(seed)));
         let hash = mix(mixed.wrapping_add(len as u64));
         let (table, shift) = (&words[(words[16] >> 6) as usize..], words[16] & 63);
-        let buckets = ((hash >> shift) as usize & !3..).map(|at| table[at % (1 << (64 - shift))]);
-        let wanted = (hash & !3 | 2) << 32 | id as u64;
-        assert!(buckets.take_while(|&bucket| bucket != 0).any(|bucket| bucket == wanted));
+        let log = (id + 32).ilog2() as usize - 4;
+        let chunk = words[128 + 16 * log + ((id + 32) >> log) - 32] as usize;
+        let (count, index) = (1 << log, (id + 32) % (1 << log));
+        let start = chunk + index * 12;
+        let [front, stored] = if id % 2 == 0 { [start, start + 8] } else { [start + 4, start] };
+        let steps = ((hash >> shift) as usize & !7..).step_by(2);
+        let buckets = steps.map(|at| &table[at % (1 << (64 - shift))..][..2]);
+        let wanted = [hash << 38 | stored as u64 / 4, id as u64];
+        assert!(buckets.take_while(|bucket| bucket[0] != 0).any(|bucket| bucket == wanted));
 
-        let log = (id + 16).ilog2() as usize - 4;
-        let chunk = words[128 + 16 * log + ((id + 16) >> log) - 16] as usize;
-        let (count, index) = (1 << log, (id + 16) % (1 << log));
-        assert_eq!(words[chunk + index * 8..][..3], [4 * 5, 7, 800 + id as u64]);
-        let stored = &words[chunk + count * 8 + index * 4..][..4];
-        assert_eq!(stored, [key[0], key[1], key[2], len as u64 + 1]);
+        assert_eq!(words[front..][..3], [4 * 5, 7, 800 + id as u64]);
+        assert_eq!(words[stored..][..4], [key[0], key[1], key[2], len as u64 + 1]);
         let notes = &words[chunk + count * 12 + index * 7..][..7];
         for number in 3..=5 {
             let slot = ((number - 1 - notes[4]) % 6) as usize;

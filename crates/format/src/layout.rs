@@ -5,10 +5,11 @@
 //! ```text
 //! header | description (JSON) | blocks, each a whole number of cache lines, in order of need
 //!
-//! chunk      the front slots of consecutive series | their keys | their notes
+//! chunk      pairs of series | the notes of each series
+//! pair       front slot, key | key, front slot: two keys share the line between two fronts
 //! segment    consecutive slots of one series' ring
 //! journal    prefix | entries | the number of each
-//! table      hash buckets: a tag, and the id of a series
+//! table      hash buckets: a tag with the place of a key, and the id of its series
 //! ```
 
 use crate::protocol::slot_width;
@@ -106,9 +107,10 @@ pub mod header {
 pub(crate) mod key {
     /// The first three words hold a symbol of up to this many bytes.
     pub const INLINE: usize = 24;
-    /// One more than the bytes in the symbol and, above [`LEN_BITS`], the offset of a longer one.
+    /// For a longer one, this word is the offset of the whole symbol instead.
+    pub const LONG_SYMBOL: usize = 1;
+    /// One more than the bytes in the symbol, so that a key of zeros is none.
     pub const LEN: usize = 3;
-    pub const LEN_BITS: u32 = 11;
     pub const GROUP: usize = 4;
 }
 
@@ -137,7 +139,7 @@ pub(crate) const fn padded_width(size: usize) -> usize {
     slot_width(size).next_multiple_of(LINE)
 }
 
-/// Where a series lies among the chunks. Sixteen chunks have one series each, sixteen have two,
+/// Where a series lies among the chunks. Sixteen chunks have one pair each, sixteen have two,
 /// and so on, so that a sixteenth of their space at most is unused.
 #[derive(Clone, Copy)]
 pub(crate) struct Seat {
@@ -150,10 +152,10 @@ pub(crate) struct Seat {
 impl Seat {
     #[inline(always)]
     pub const fn of(id: u32) -> Self {
-        let shifted = id as usize + 16;
+        let shifted = id as usize + 32;
         let log = shifted.ilog2() - 4;
         Self {
-            chunk: log as usize * 16 + (shifted >> log) - 16,
+            chunk: log as usize * 16 + (shifted >> log) - 32,
             log,
             index: shifted & ((1 << log) - 1),
         }
@@ -163,7 +165,7 @@ impl Seat {
 const _: () = {
     use crate::limits;
     assert!(limits::SERIES.max < crate::protocol::tag::SERIES);
-    assert!(limits::SYMBOL.max + 1 < 1 << key::LEN_BITS);
+    assert!(limits::FILE.max / 64 <= 1 << 36);
     assert!(header::JOURNALS + limits::LANES.max as usize <= header::CHUNKS);
     assert!(header::CHUNKS + Seat::of(limits::SERIES.max as u32).chunk < header::DESCRIPTION);
 };

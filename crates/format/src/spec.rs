@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::layout::{key, note, padded_width};
+use crate::layout::{LINE, key, note, padded_width};
 use crate::protocol::{Shape, slot_width};
 use crate::{Error, Field, Result, Schema, TICK_TIME, limits};
 
@@ -95,7 +95,7 @@ impl Spec {
         let segments = self.ring().segments();
         Widths {
             front: padded_width(self.schema.size()),
-            key: key::GROUP + group.sum::<usize>().div_ceil(8),
+            key: key::GROUP + group.sum::<usize>().div_ceil(8).next_multiple_of(LINE / 2),
             notes: note::RING + if segments == 0 { 0 } else { 1 + segments },
         }
     }

@@ -40,7 +40,7 @@ pub(crate) fn load_bytes(words: &[AtomicU64], bytes: &mut [u8]) {
 #[inline(always)]
 pub(crate) fn load_fields(words: &[AtomicU64], bytes: &mut [u8]) {
     match bytes.as_chunks_mut::<8>() {
-        (fields, []) if fields.len() <= 8 => {
+        (fields, []) if fields.len() <= 16 => {
             for (index, from) in words[..fields.len()].iter().enumerate() {
                 fields[index] = from.load(Ordering::Relaxed).to_le_bytes();
             }
@@ -78,14 +78,10 @@ fn store_line(words: &[AtomicU64], bytes: &[u8]) {
 #[inline(always)]
 fn load_line(words: &[AtomicU64], bytes: &mut [u8]) {
     let len = bytes.len();
-    let mut put = |at: usize, word: u64| bytes.as_chunks_mut().0[at] = word.to_le_bytes();
-    for_each_pair!(AT in len => {
-        let [low, high] = pair::load::<AT>(words);
-        put(AT, low);
-        put(AT + 1, high);
-    });
+    for_each_pair!(AT in len => bytes.as_chunks_mut().0[AT / 2] = pair::load::<AT>(words));
     if len % 16 >= 8 {
-        put(len / 8 - 1, words[len / 8 - 1].load(Ordering::Relaxed));
+        bytes.as_chunks_mut().0[len / 8 - 1] =
+            words[len / 8 - 1].load(Ordering::Relaxed).to_le_bytes();
     }
     if !len.is_multiple_of(8) {
         let word = words[len / 8].load(Ordering::Relaxed);
@@ -166,7 +162,7 @@ mod pair {
     }
 
     #[inline(always)]
-    pub(super) fn load<const AT: usize>(words: &[AtomicU64]) -> [u64; 2] {
+    pub(super) fn load<const AT: usize>(words: &[AtomicU64]) -> [u8; 16] {
         let base = words[..AT + 2].as_ptr();
         let value: __m128i;
         // SAFETY: the two words are in the slice, and `movups` needs no alignment.
@@ -189,8 +185,8 @@ mod pair {
     }
 
     #[inline(always)]
-    pub(super) fn load<const AT: usize>(words: &[AtomicU64]) -> [u64; 2] {
-        [words[AT].load(Relaxed), words[AT + 1].load(Relaxed)]
+    pub(super) fn load<const AT: usize>(words: &[AtomicU64]) -> [u8; 16] {
+        bytemuck::must_cast([words[AT].load(Relaxed), words[AT + 1].load(Relaxed)])
     }
 }
 

@@ -183,8 +183,8 @@ impl LaneWriter {
     pub fn resolve(&mut self, key: Key) -> Result<SeriesId> {
         self.owner()?;
         let store = self.store();
-        let found = match key.group {
-            [] => store.try_id_of(key.symbol.as_bytes()),
+        let found = match store.grouping().size() {
+            0 => store.try_id_of(key.symbol.as_bytes()),
             _ => store.find(key)?.map(SeriesAt::id),
         };
         match found {

@@ -84,11 +84,14 @@ impl<'a, R: Roll> Capture<'a, R> {
         while !(is_whole && self.finish()?) {
             // Positions come first: a series that the pass misses then has all its entries after them.
             self.positions = self.store.positions()?;
-            let is_still = std::mem::replace(&mut last_start, self.positions.clone()) == self.positions;
+            let is_still =
+                std::mem::replace(&mut last_start, self.positions.clone()) == self.positions;
             if passes >= PASSES && is_still {
                 return Err(self.store.damaged("its journal and its slots disagree"));
             } else if passes >= PASSES && start.elapsed() > patience {
-                return Err(Error::JournalOutrun { journal_ticks: self.store.spec().journal_ticks });
+                return Err(Error::JournalOutrun {
+                    journal_ticks: self.store.spec().journal_ticks,
+                });
             }
             (is_whole, passes) = (self.pass(true)?, passes + 1);
         }

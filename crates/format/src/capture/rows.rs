@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use crate::sync::with_constant_size;
 use crate::{Newest, RawTicks, Result, SeriesAt, Store};
 
 /// The ticks of a cut, by series.
@@ -108,32 +107,19 @@ impl Rows {
         if self.spans.is_none() {
             return store.latest_of_each(&series[indexes.clone()], self.ticks.words(indexes));
         }
-        with_constant_size(
-            store.spec().schema.size(),
-            #[inline(always)]
-            |size| {
-                indexes
-                    .into_iter()
-                    .try_for_each(|it| self.refresh_span(store, series[it], it, size))
-            },
-        )
+        indexes.into_iter().try_for_each(|index| self.refresh_span(store, series[index], index))
     }
 
     #[inline(always)]
-    fn refresh_span(
-        &mut self,
-        store: &Store,
-        at: SeriesAt,
-        index: usize,
-        size: usize,
-    ) -> Result<()> {
+    fn refresh_span(&mut self, store: &Store, at: SeriesAt, index: usize) -> Result<()> {
         let Span { number: known, capacity, .. } = self.spans.as_ref().expect(SPANS)[index];
         if known != 0 && store.newest_number(at) == known {
             return Ok(());
         }
         let ticks = if capacity == 0 { &mut self.ticks } else { &mut self.newer };
         let start = ticks.len();
-        let number = store.last_n_after(at, known, self.depth, size, ticks)?;
+        let number =
+            store.last_n_after(at, known, self.depth, store.spec().schema.size(), ticks)?;
         let len = (ticks.len() - start) as u32;
         if capacity == 0 && number != known {
             *self.touch(index) =

@@ -2,12 +2,14 @@
 
 use super::{Journal, Newest, RawTicks, Ring, Slot};
 use crate::sync::Ordering::Acquire;
-use crate::sync::{AtomicU64, Backoff, fence};
+use crate::sync::{AtomicU64, Backoff, fence, load_bytes};
 
 /// Attempts at a read. A writer would have to lap the reader in every one.
 const ATTEMPTS: u64 = 4096;
 /// Slots copied over all attempts, which bounds the time that a deep series takes to fail.
 const SLOT_BUDGET: u64 = 1 << 24;
+/// Slots that are copied before their stamps are checked.
+const PART: u64 = 64;
 
 /// What a series lies in.
 pub(crate) trait Memory {
@@ -83,23 +85,16 @@ impl<M: Memory> Series<'_, M> {
         }
         // Oldest first: those are the slots that the writer will reach first.
         let mut number = newest.saturating_sub(count).max(after).max(ring.base());
-        let mut copy = || {
-            while number < newest {
-                let run = ring.run(self.memory, number + 1)?;
-                for slot in run.chunks_exact(ring.width).take((newest - number) as usize) {
-                    number += 1;
-                    match Slot(slot).read_whole(number, ticks.row(ticks.len(), ring.width))?.time {
-                        Some(_) => ticks.keep_next(),
-                        None => ticks.truncate(start),
-                    }
-                }
+        while number < newest {
+            let count = (newest - number).min(PART) as usize;
+            let run = ring.run(self.memory, number + 1);
+            let part = run.map(|run| &run[..run.len().min(count * ring.width)]);
+            if part.and_then(|part| copy_part(part, &mut number, start, ticks)).is_none() {
+                ticks.truncate(start);
+                return None;
             }
-            Some(newest)
-        };
-        copy().or_else(|| {
-            ticks.truncate(start);
-            None
-        })
+        }
+        Some(newest)
     }
 
     #[cold]
@@ -119,4 +114,29 @@ impl<M: Memory> Series<'_, M> {
         }
         Err(Failure::Outrun)
     }
+}
+
+/// Adds consecutive slots, which should hold the changes after `number`, to `ticks`. They are copied
+/// in one piece, and checked afterwards. A clear drops the rows from `start`.
+#[inline(always)]
+fn copy_part(
+    part: &[AtomicU64],
+    number: &mut u64,
+    start: usize,
+    ticks: &mut RawTicks,
+) -> Option<()> {
+    let width = ticks.width();
+    let (first, mut after_clear) = (ticks.extend(part.len() / width), None);
+    load_bytes(part, bytemuck::must_cast_slice_mut(ticks.words(first..ticks.len())));
+    for (slot, row) in part.chunks_exact(width).zip(first..) {
+        *number += 1;
+        if Slot(slot).validate(*number, 0)?.time.is_none() {
+            after_clear = Some(row + 1);
+        }
+    }
+    if let Some(kept) = after_clear.map(|row| row..ticks.len()) {
+        ticks.copy_within(kept.clone(), start);
+        ticks.truncate(start + kept.len());
+    }
+    Some(())
 }

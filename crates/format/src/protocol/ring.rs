@@ -7,8 +7,8 @@ use crate::sync::Ordering::Relaxed;
 /// The logarithm of the slots in the first segment.
 const SHORTEST: u32 = 2;
 
-/// How a ring is cut up. Segments have 4, 4, 8, 16 and so on slots, up to about a thirty-second of
-/// the ring. Short ones waste little, and keep the slots that are written next close together.
+/// How a ring is cut up. Segments have 4, 4, 8, 16 and so on slots, up to about an eighth of the
+/// ring. Short ones waste little, but each new one costs its writer a few cache misses.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Shape {
     pub slots: u32,
@@ -26,7 +26,7 @@ pub(crate) struct Segment {
 
 impl Shape {
     pub fn of(slots: u32) -> Self {
-        Self { slots, longest: (slots / 32).next_power_of_two().ilog2().max(SHORTEST) }
+        Self { slots, longest: (slots / 8).next_power_of_two().ilog2().max(SHORTEST) }
     }
 
     pub fn segments(self) -> usize {
@@ -92,7 +92,7 @@ mod tests {
                 next = if before + 1 == len { (index + 1, 0) } else { (index, before + 1) };
             }
             assert_eq!(next, (shape.segments(), 0));
-            assert!(shape.segments() < 48);
+            assert!(shape.segments() < 24);
         }
     }
 }

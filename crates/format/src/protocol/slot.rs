@@ -72,8 +72,9 @@ impl Slot<'_> {
         self.read(self.newest(), record)
     }
 
+    /// What a copy that has just been made of it is worth.
     #[inline(always)]
-    fn validate(self, number: u64, time: u64) -> Option<Newest> {
+    pub(super) fn validate(self, number: u64, time: u64) -> Option<Newest> {
         match validate(&self.0[0]) {
             found if found == stamp(number, false) && number != 0 => {
                 Some(Newest { number, time: Some(time as i64) })

@@ -87,7 +87,7 @@ impl Appender {
 
     /// Makes a series this lane's. No other lane may have it.
     pub fn claim(&mut self, at: SeriesAt) -> Result<()> {
-        let (front, id) = (self.store.front(at), at.id as usize);
+        let (front, id) = (self.store.front(at), at.id() as usize);
         if front.is_zeroed() {
             return Err(self.store.damaged("a series has lost its newest tick"));
         }
@@ -163,6 +163,9 @@ impl Appender {
         *number += 1;
         // SAFETY: `claim` pinned a front for a record of this size, in the region of `self.store`.
         let front = Slot(unsafe { front.words(width) });
+        // Stores wait for their lines one after another, but prefetches overlap.
+        prefetch(&front.0[0]);
+        prefetch(&front.0[width - 1]);
         let (number, cleared) = (*number, time.is_none());
         let entry = Entry { series: id.into(), number, cleared, time: time.unwrap_or(0) };
         journal.write(Some(Slots { in_ring, front }), entry, record);
@@ -180,6 +183,7 @@ impl Appender {
         let (store, next) = (&self.store.store, self.claimed[id as usize].number + 1);
         let ring = store.seated(id).ok().and_then(|at| store.ring(at, self.record_size));
         if let Some(run) = ring.and_then(|ring| ring.run(store, next)) {
+            prefetch(&run[0]);
             fetch(&run[..slot_width(self.record_size)]);
             self.runs[id as usize] = Run::of(run);
         }
@@ -255,7 +259,9 @@ impl Appender {
 /// A deep ring lies mostly outside the caches, so its next slot is asked for a whole turn ahead.
 #[inline(always)]
 fn fetch(slot: &[AtomicU64]) {
-    slot.iter().step_by(LINE).take(3).chain(slot.last()).for_each(prefetch);
+    // Its first line came with the end of the slot before.
+    prefetch(&slot[LINE.min(slot.len() - 1)]);
+    prefetch(&slot[slot.len() - 1]);
 }
 
 impl WritableStore {

@@ -33,7 +33,7 @@ impl WritableStore {
         let first =
             number.checked_sub(kept as u64).filter(|&first| first >= before && number < 1 << 61);
         let first = first.ok_or_else(|| self.damaged("the numbers of a series go back"))?;
-        let entry = |number, cleared, time| Entry { series: at.id.into(), number, cleared, time };
+        let entry = |number, cleared, time| Entry { series: at.id().into(), number, cleared, time };
         if first > before {
             if let Some(ring) = self.ring(at, 0) {
                 ring.base.store(first - u64::from(kept == 0), Relaxed);

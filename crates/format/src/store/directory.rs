@@ -5,30 +5,36 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::key::{Outline, RawKey};
 use super::{Key, Store};
-use crate::layout::{Seat, header, key, note};
+use crate::layout::{LINE, Seat, header, key, note};
 use crate::protocol::acquire;
+use crate::spec::Widths;
 use crate::sync::{load_bytes, padded_word};
 use crate::{Result, limits};
 
 /// Where a series lies in the store that returned it. It stays valid as the file grows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct SeriesAt {
-    pub(super) front: usize,
-    pub(super) id: u32,
-}
+pub struct SeriesAt(u64);
 
 /// A place outside every file.
 impl Default for SeriesAt {
     fn default() -> Self {
-        Self { front: usize::MAX, id: 0 }
+        Self(u64::MAX)
     }
 }
 
 impl SeriesAt {
+    const ID_BITS: u32 = 26;
+
     /// Its place in order of first appearance.
     #[inline(always)]
     pub fn id(self) -> u32 {
-        self.id
+        self.0 as u32 % (1 << Self::ID_BITS)
+    }
+
+    /// The offset of its front slot.
+    #[inline(always)]
+    pub(super) fn front(self) -> usize {
+        (self.0 >> Self::ID_BITS) as usize * LINE
     }
 }
 
@@ -56,18 +62,20 @@ impl Store {
         self.region.words(chunk, self.widths.total() << seat.log)?;
         // Chunks that overlapped could make a small file take any amount of memory to scan.
         let is_crowded = id as usize * self.widths.total() > self.region.known().len();
-        if chunk < header::DESCRIPTION || is_crowded {
+        if chunk < header::DESCRIPTION || !chunk.is_multiple_of(LINE) || is_crowded {
             return Err(self.damaged("a series has no place in it"));
         }
-        Ok(SeriesAt { front: chunk + seat.index * self.widths.front, id })
+        let Widths { front, key, .. } = self.widths;
+        let front = chunk + seat.index * (front + key) + seat.index % 2 * key;
+        Ok(SeriesAt(((front / LINE) as u64) << SeriesAt::ID_BITS | u64::from(id)))
     }
 
-    /// The offset of the key of a series. Nothing is checked.
     #[inline(always)]
     pub(super) fn key_offset(&self, at: SeriesAt) -> usize {
-        let seat = Seat::of(at.id);
-        let fronts_left = (1 << seat.log) - seat.index;
-        at.front.wrapping_add(fronts_left * self.widths.front + seat.index * self.widths.key)
+        match at.id() % 2 {
+            0 => at.front() + self.widths.front,
+            _ => at.front() - self.widths.key,
+        }
     }
 
     #[inline(always)]
@@ -77,21 +85,24 @@ impl Store {
 
     #[inline(always)]
     pub(super) fn notes(&self, at: SeriesAt) -> &[AtomicU64] {
-        let seat = Seat::of(at.id);
-        let keys_left = (1 << seat.log) - seat.index;
-        let skipped = keys_left * self.widths.key + seat.index * self.widths.notes;
-        &self.region.known()[self.key_offset(at) + skipped..][..self.widths.notes]
+        let (seat, Widths { front, key, notes }) = (Seat::of(at.id()), self.widths);
+        let to_the_last_pairs_end =
+            ((1 << seat.log) - seat.index) * (front + key) - seat.index % 2 * key;
+        &self.region.known()[at.front() + to_the_last_pairs_end + seat.index * notes..][..notes]
     }
 
     /// Whether the series has this symbol and, unless `key` has none, this group.
     #[inline]
     pub(super) fn has_key(&self, at: SeriesAt, key: RawKey) -> Result<bool> {
         let words = self.key_words(at);
-        let (len, long_symbol) = self.symbol_place(words)?;
-        let stored = Outline { words: std::array::from_fn(|at| words[at].load(Relaxed)), len };
-        Ok(stored == Outline::of(key.symbol)
-            && long_symbol.is_none_or(|words| holds(words, key.symbol))
-            && holds(&words[key::GROUP..], key.group))
+        let has_symbol = match self.symbol_place(words)? {
+            (len, Some(words)) => len == key.symbol.len() && holds(words, key.symbol),
+            (len, None) => {
+                Outline { words: std::array::from_fn(|at| words[at].load(Relaxed)), len }
+                    == Outline::of(key.symbol)
+            }
+        };
+        Ok(has_symbol && holds(&words[key::GROUP..], key.group))
     }
 
     /// Whether the series is one of this packed group.
@@ -103,13 +114,13 @@ impl Store {
     /// The bytes in a key's symbol and, if it is too long for the key, its words.
     #[inline]
     fn symbol_place(&self, key: &[AtomicU64]) -> Result<(usize, Option<&[AtomicU64]>)> {
-        let word = key[key::LEN].load(Relaxed) as usize;
-        match (word % (1 << key::LEN_BITS)).checked_sub(1) {
-            None => Err(self.damaged("a series has no key")),
-            Some(len @ ..=key::INLINE) => Ok((len, None)),
-            Some(len) => {
-                Ok((len, Some(self.region.words(word >> key::LEN_BITS, len.div_ceil(8))?)))
+        let word = |at: usize| key[at].load(Relaxed) as usize;
+        match word(key::LEN).wrapping_sub(1) {
+            len @ ..=key::INLINE => Ok((len, None)),
+            len if len <= limits::SYMBOL.max as usize => {
+                Ok((len, Some(self.region.words(word(key::LONG_SYMBOL), len.div_ceil(8))?)))
             }
+            _ => Err(self.damaged("a series has no key")),
         }
     }
 
@@ -137,7 +148,7 @@ impl Store {
             let at = self.series(link)?;
             all.push(at);
             link = acquire(&self.notes(at)[note::LINK]);
-            if link >= u64::from(at.id) {
+            if link >= u64::from(at.id()) {
                 return Err(self.damaged("the groups of a symbol form a loop"));
             }
         }

@@ -1,26 +1,35 @@
 //! Finding series by key, in a hash table with open addressing.
 //!
-//! A bucket is one word: a tag from the key's hash, and an id. The id gives the places of both the
-//! key and the front slot, so the processor fetches the two at once, whatever the symbol's length.
+//! A bucket has a tag from the key's hash, the place of the key, and the id of its series. The front
+//! slot lies beside the key, so the processor fetches the two at once, whatever the symbol's length.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
-use std::sync::atomic::{AtomicU64, fence};
+use std::hint::select_unpredictable;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::key::{Outline, RawKey};
 use super::{Key, SeriesAt, Store};
 use crate::Result;
-use crate::layout::{Seat, header, key};
+use crate::layout::{LINE, header, key};
 use crate::protocol::acquire;
-use crate::sync::padded_word;
+use crate::sync::{padded_word, prefetch};
 
-/// Buckets that are looked at together. A search begins at a multiple of it.
-const BUNCH: usize = 4;
+/// Words in a bucket. A search begins at the first bucket of a cache line.
+pub(super) const BUCKET: usize = 2;
+/// The lower bits of a bucket's first word: the offset of a key, over the words of the shortest.
+const PLACE_BITS: u32 = 37;
+
+/// What a quick search of a file without groups has found.
+pub(super) struct Found {
+    pub id: u32,
+    pub front: usize,
+}
 
 /// Where a search of a table ended.
 pub(super) enum Probe<'a> {
     Found(SeriesAt),
     /// The key is absent. This is its bucket, and its tag.
-    Vacant(&'a AtomicU64, u64),
+    Vacant(&'a [AtomicU64], u64),
 }
 
 #[derive(Clone, Copy)]
@@ -56,10 +65,10 @@ impl Hasher {
     }
 }
 
-/// The upper half of a bucket. It is never zero, and it tells a symbol from one of its groups.
+/// The upper bits of that word. The lowest tells a symbol from one of its groups.
 #[inline(always)]
 fn tag(hash: u64, has_group: bool) -> u64 {
-    (hash & !3 | 2 | u64::from(has_group)) << 32
+    (hash << 1 | u64::from(has_group)) << PLACE_BITS
 }
 
 /// One less than the words of `table`, a word of the header.
@@ -70,7 +79,7 @@ fn last_word(table: u64) -> usize {
 
 #[inline(always)]
 fn home(table: u64, hash: u64) -> usize {
-    (hash >> (table & 63)) as usize & !(BUNCH - 1)
+    (hash >> (table & 63)) as usize & !(LINE - 1)
 }
 
 impl Store {
@@ -83,41 +92,62 @@ impl Store {
         })
     }
 
-    /// The id of a symbol's first series. `None` means only that [`Self::find`] is needed.
+    /// The id of a symbol, in a file without groups. `None` means only that [`Self::find`] is needed.
     #[inline(always)]
     pub fn try_id_of(&self, symbol: &[u8]) -> Option<u32> {
-        Some(self.try_find(self.region.known(), symbol)?.id)
+        Some(self.try_find(self.region.known(), symbol, self.widths.front)?.id)
     }
 
     /// Finds nearly every symbol with no branch that depends on where it lies: a wrong guess would
     /// stop the processor from overlapping the cache misses of one look-up with those of the next.
+    /// `front_width` is the file's, passed in case it is a constant.
     #[inline(always)]
-    pub(super) fn try_find(&self, words: &[AtomicU64], symbol: &[u8]) -> Option<SeriesAt> {
-        self.find_at_home(words, symbol).or_else(|| self.find_elsewhere(symbol))
+    pub(super) fn try_find(
+        &self,
+        words: &[AtomicU64],
+        symbol: &[u8],
+        front_width: usize,
+    ) -> Option<Found> {
+        match self.find_at_home(words, symbol, front_width) {
+            None => self.find_elsewhere(symbol).map(|at| Found { id: at.id(), front: at.front() }),
+            found => found,
+        }
     }
 
     #[inline(always)]
-    fn find_at_home(&self, words: &[AtomicU64], symbol: &[u8]) -> Option<SeriesAt> {
-        let head: &[AtomicU64; header::DESCRIPTION] = words.first_chunk()?;
-        let (table, outline) = (acquire(&head[header::TABLE]), Outline::of(symbol));
+    fn find_at_home(
+        &self,
+        words: &[AtomicU64],
+        symbol: &[u8],
+        front_width: usize,
+    ) -> Option<Found> {
+        if symbol.len() > key::INLINE {
+            return None;
+        }
+        let (table, outline) = (acquire(words.get(header::TABLE)?), Outline::of(symbol));
         let hash = self.hasher.of_outline(outline);
-        let start = home(table, hash).wrapping_add((table >> 6) as usize);
-        let bunch: &[AtomicU64; BUNCH] = words.get(start..)?.first_chunk()?;
-        // A bucket with the tag leaves its id, and any other a larger number.
-        let id = bunch.iter().map(|bucket| bucket.load(Relaxed) ^ tag(hash, false)).min()?;
-        fence(Acquire);
-        let seat = Seat::of(u32::try_from(id).ok()?);
-        let chunk = head.get(header::CHUNKS + seat.chunk)?.load(Relaxed) as usize;
-        let key =
-            chunk.wrapping_add((self.widths.front << seat.log) + seat.index * self.widths.key);
-        let key: &[AtomicU64; key::GROUP] = words.get(key..)?.first_chunk()?;
-        // A long symbol has an offset beside its length, and so never matches here.
-        let [first, middle, last] = outline.words;
-        let wanted = [first, middle, last, outline.len as u64 + 1];
-        let difference =
-            key.iter().zip(wanted).fold(0, |all, (word, wanted)| all | word.load(Relaxed) ^ wanted);
-        let front = chunk.wrapping_add(seat.index * self.widths.front);
-        (difference == 0).then_some(SeriesAt { front, id: id as u32 })
+        let start = (home(table, hash) as u32 as usize) + (table >> 6) as usize;
+        let line: &[AtomicU64; LINE] = words.get(start..start + LINE)?.first_chunk()?;
+        // A bucket with the tag leaves its place, and any other a larger number.
+        let bucket =
+            |at: usize| (acquire(&line[at]) ^ tag(hash, false), line[at + 1].load(Relaxed));
+        let lower = |a: (u64, u64), b: (u64, u64)| select_unpredictable(a.0 < b.0, a, b);
+        let (place, id) = lower(lower(bucket(0), bucket(2)), lower(bucket(4), bucket(6)));
+        if place >> PLACE_BITS != 0 {
+            return None;
+        }
+        let offset = place as usize * key::GROUP;
+        let key: &[AtomicU64; key::GROUP] =
+            words.get(offset..offset + key::GROUP)?.first_chunk()?;
+        let is_second = !offset.is_multiple_of(LINE);
+        let front =
+            select_unpredictable(is_second, offset + key::GROUP, offset.wrapping_sub(front_width));
+        prefetch(words.get(front)?);
+        let [first, middle, last, len] = key.each_ref().map(|word| word.load(Relaxed));
+        let is_match =
+            Outline { words: [first, middle, last], len: (len as usize).wrapping_sub(1) }
+                == outline;
+        is_match.then_some(Found { id: id as u32, front })
     }
 
     #[inline(never)]
@@ -138,13 +168,16 @@ impl Store {
     pub(super) fn probe(&self, header_word: usize, key: RawKey) -> Result<Probe<'_>> {
         let (table, hash) = (self.header(header_word), self.hasher.of(key));
         let (buckets, tag) = (self.table_words(table)?, tag(hash, !key.group.is_empty()));
-        for step in 0..buckets.len() {
-            let bucket = &buckets[(home(table, hash) + step) & (buckets.len() - 1)];
-            match acquire(bucket) {
+        for step in 0..buckets.len() / BUCKET {
+            let bucket =
+                &buckets[(home(table, hash) + step * BUCKET) & (buckets.len() - 1)..][..BUCKET];
+            match acquire(&bucket[0]) {
                 0 => return Ok(Probe::Vacant(bucket, tag)),
-                found if (found ^ tag) >> 32 == 0 => {
-                    let at = self.series(found ^ tag)?;
-                    if self.has_key(at, key)? {
+                found if (found ^ tag) >> PLACE_BITS == 0 => {
+                    let at = self.series(bucket[1].load(Relaxed))?;
+                    if self.key_offset(at) as u64 != (found ^ tag) * key::GROUP as u64 {
+                        return Err(self.damaged("its index and its series disagree"));
+                    } else if self.has_key(at, key)? {
                         return Ok(Probe::Found(at));
                     }
                 }

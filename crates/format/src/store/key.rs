@@ -38,34 +38,39 @@ impl<'a> From<Key<'a>> for RawKey<'a> {
 
 /// The first, middle and last eight bytes of a symbol, which overlap to cover one of up to 24. So
 /// it is hashed and compared with no loop. One of under eight is the first word, padded with zeros.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(super) struct Outline {
     pub words: [u64; 3],
     pub len: usize,
 }
 
+impl PartialEq for Outline {
+    /// Word by word, where arrays would be compared through memory.
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        self.len == other.len && (0..3).all(|at| self.words[at] == other.words[at])
+    }
+}
+
 impl Outline {
     #[inline(always)]
     pub fn of(symbol: &[u8]) -> Self {
-        let word = |at: usize| symbol[at..].first_chunk().map_or(0, |it| u64::from_le_bytes(*it));
-        let words = match symbol.len() {
-            0 => [0; 3],
-            ..8 => [short_word(symbol), 0, 0],
-            len => Self::places(len).map(word),
+        let words = match (symbol.first_chunk(), symbol.last_chunk()) {
+            (Some(first), Some(last)) => {
+                let middle = symbol[..symbol.len() / 2 + 4].last_chunk().unwrap_or(first);
+                [first, middle, last].map(|bytes| u64::from_le_bytes(*bytes))
+            }
+            _ if symbol.is_empty() => [0; 3],
+            _ => [short_word(symbol), 0, 0],
         };
         Self { words, len: symbol.len() }
-    }
-
-    #[inline(always)]
-    fn places(len: usize) -> [usize; 3] {
-        [0, (len - 8) / 2, len - 8]
     }
 
     /// Fills in the symbol that has these words, and no more bytes than they cover.
     pub fn spell(words: [u64; 3], symbol: &mut [u8]) {
         match symbol.len() {
             len @ ..8 => symbol.copy_from_slice(&words[0].to_le_bytes()[..len]),
-            len => Self::places(len).into_iter().zip(words).for_each(|(at, word)| {
+            len => [0, len / 2 - 4, len - 8].into_iter().zip(words).for_each(|(at, word)| {
                 symbol[at..at + 8].copy_from_slice(&word.to_le_bytes());
             }),
         }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use super::index::Probe;
+use super::index::{BUCKET, Probe};
 use super::key::Outline;
 use super::{Key, SeriesAt, WritableStore, symbol_of};
 use crate::layout::{Seat, header, key, note};
@@ -30,14 +30,14 @@ impl WritableStore {
         }
 
         let (at, symbol) = (self.seated(id)?, key.symbol.as_bytes());
-        let mut long_symbol = 0;
-        if symbol.len() > key::INLINE {
-            long_symbol = self.allocate(symbol.len().div_ceil(8))?;
-            store_bytes(self.region.words(long_symbol, symbol.len().div_ceil(8))?, symbol);
-        }
         let words = self.key_words(at);
         store_bytes(words, bytemuck::bytes_of(&Outline::of(symbol).words));
-        words[key::LEN].store((long_symbol << key::LEN_BITS | (symbol.len() + 1)) as u64, Relaxed);
+        if symbol.len() > key::INLINE {
+            let offset = self.allocate(symbol.len().div_ceil(8))?;
+            store_bytes(self.region.words(offset, symbol.len().div_ceil(8))?, symbol);
+            words[key::LONG_SYMBOL].store(offset as u64, Relaxed);
+        }
+        words[key::LEN].store(symbol.len() as u64 + 1, Relaxed);
         store_bytes(&words[key::GROUP..], key.group);
         self.front(at).0[0].store(EMPTY, Relaxed);
         self.set_header(header::SERIES, u64::from(id) + 1);
@@ -51,9 +51,9 @@ impl WritableStore {
         let first = self.insert(header::TABLE, at, key)?;
         if first != at {
             let last = &self.notes(first)[note::LINK];
-            if last.load(Relaxed) != u64::from(at.id) {
+            if last.load(Relaxed) != u64::from(at.id()) {
                 self.notes(at)[note::LINK].store(last.load(Relaxed), Relaxed);
-                last.store(at.id.into(), Release);
+                last.store(at.id().into(), Release);
             }
         }
         Ok(())
@@ -65,7 +65,8 @@ impl WritableStore {
             self.probe(table, key.into()).map(|probe| match probe {
                 Probe::Found(found) => found,
                 Probe::Vacant(bucket, tag) => {
-                    bucket.store(tag | u64::from(at.id), Release);
+                    bucket[1].store(at.id().into(), Relaxed);
+                    bucket[0].store(tag | (self.key_offset(at) / key::GROUP) as u64, Release);
                     at
                 }
             })
@@ -80,8 +81,8 @@ impl WritableStore {
     fn grow_table(&self, count: u32) -> Result<()> {
         let count = u64::from(count);
         if self.header(header::NEXT_TABLE) == 0 {
-            let buckets = self.table_words(self.header(header::TABLE))?.len() as u64;
-            if self.buckets_for(count + 1) <= buckets {
+            let buckets = self.table_words(self.header(header::TABLE))?.len() / BUCKET;
+            if self.buckets_for(count + 1) <= buckets as u64 {
                 return Ok(());
             }
             self.set_header(header::MIGRATED, 0);
@@ -110,7 +111,7 @@ impl WritableStore {
 
     /// An empty table for `series`, as the header describes it.
     pub(super) fn allocate_table(&self, series: u64) -> Result<u64> {
-        let words = self.buckets_for(series.min(limits::SERIES.max)) as usize;
+        let words = self.buckets_for(series.min(limits::SERIES.max)) as usize * BUCKET;
         Ok((self.allocate(words)? as u64) << 6 | u64::from(64 - words.ilog2()))
     }
 

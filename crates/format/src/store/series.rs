@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU64;
 
 use super::{SeriesAt, Store};
-use crate::layout::{header, note};
+use crate::layout::{header, note, padded_width};
 use crate::protocol::{Failure, Journal, Memory, PREFIX, Ring, Series, Slot, acquire, slot_width};
 use crate::sync::with_constant_size;
 use crate::{Error, Newest, RawTicks, Result};
@@ -22,7 +22,7 @@ impl Memory for Store {
 impl Store {
     #[inline(always)]
     pub(super) fn front(&self, at: SeriesAt) -> Slot<'_> {
-        Slot(&self.region.known()[at.front..][..self.widths.front])
+        Slot(&self.region.known()[at.front()..][..self.widths.front])
     }
 
     /// `record_size` is the schema's, passed in case it is a constant.
@@ -34,7 +34,12 @@ impl Store {
 
     #[inline(always)]
     pub(super) fn view(&self, at: SeriesAt, record_size: usize) -> Series<'_, Self> {
-        Series { memory: self, id: at.id, front: self.front(at), ring: self.ring(at, record_size) }
+        Series {
+            memory: self,
+            id: at.id(),
+            front: self.front(at),
+            ring: self.ring(at, record_size),
+        }
     }
 
     #[cold]
@@ -57,18 +62,18 @@ impl Store {
     /// is the default value.
     #[inline(always)]
     pub fn try_latest(&self, at: SeriesAt, record: &mut [u8]) -> Option<Newest> {
-        try_front(self.region.known(), at, record)
+        try_front(self.region.known(), at.front(), record)
     }
 
     /// One attempt at the newest tick of a symbol, in a file without groups. `None` means only
-    /// that the caller must go the long way, through [`Self::find`].
+    /// that the caller must go the long way, through [`Self::find`]. `record` has the schema's size.
     #[inline(always)]
     pub fn try_latest_of(&self, symbol: &[u8], record: &mut [u8]) -> Option<Newest> {
         if self.grouping.size() != 0 {
             return None;
         }
         let words = self.region.known();
-        try_front(words, self.try_find(words, symbol)?, record)
+        try_front(words, self.try_find(words, symbol, padded_width(record.len()))?.front, record)
     }
 
     /// Fills one of `rows` for each of `series`: with its newest tick, or a mark that it has none.
@@ -80,7 +85,7 @@ impl Store {
             |size| {
                 for (&at, row) in series.iter().zip(rows.chunks_exact_mut(slot_width(size))) {
                     let copy = |front: Slot| front.read_whole(front.newest(), row);
-                    if front_in(words, at, size).and_then(copy).is_none() {
+                    if front_in(words, at.front(), size).and_then(copy).is_none() {
                         self.latest_row(at, row)?;
                     }
                 }
@@ -178,15 +183,15 @@ impl Store {
 }
 
 #[inline(always)]
-fn front_in(words: &[AtomicU64], at: SeriesAt, size: usize) -> Option<Slot<'_>> {
-    words.get(at.front..at.front.wrapping_add(slot_width(size))).map(Slot)
+fn front_in(words: &[AtomicU64], offset: usize, size: usize) -> Option<Slot<'_>> {
+    words.get(offset..offset.wrapping_add(slot_width(size))).map(Slot)
 }
 
 #[inline(always)]
-fn try_front(words: &[AtomicU64], at: SeriesAt, record: &mut [u8]) -> Option<Newest> {
+fn try_front(words: &[AtomicU64], offset: usize, record: &mut [u8]) -> Option<Newest> {
     with_constant_size(
         record.len(),
         #[inline(always)]
-        |size| front_in(words, at, size)?.read_newest(&mut record[..size]),
+        |size| front_in(words, offset, size)?.read_newest(&mut record[..size]),
     )
 }

@@ -3,11 +3,9 @@
 //! In Arrow a column of cells is a list view of bytes: each cell is a place in the text that it was
 //! found in, so nothing is copied. A cell was quoted if a quote comes just before it there.
 
-use std::sync::Arc;
-
 use arrow_array::cast::AsArray;
 use arrow_array::types::UInt8Type;
-use arrow_array::{Array, ArrayRef, ListViewArray, UInt8Array};
+use arrow_array::{Array, ArrayRef, UInt8Array, make_array, new_empty_array};
 use arrow_buffer::{Buffer, ScalarBuffer};
 use arrow_schema::{DataType, Field as ArrowField};
 
@@ -84,13 +82,16 @@ impl Cell {
 
     /// A column of `cells`, all of which lie in `text`.
     pub fn column(text: &Buffer, cells: &[Self]) -> Result<ArrayRef> {
-        Ok(Arc::new(ListViewArray::try_new(
-            ArrowField::new(ITEM, DataType::UInt8, false).into(),
-            cells.iter().map(|cell| cell.start as i32).collect::<Vec<_>>().into(),
-            cells.iter().map(|cell| cell.len as i32).collect::<Vec<_>>().into(),
-            Arc::new(UInt8Array::new(text.clone().into(), None)),
-            None,
-        )?))
+        // `ListViewArray::new` would make a virtual call for each cell that it checks.
+        let data_type = DataType::ListView(ArrowField::new(ITEM, DataType::UInt8, false).into());
+        let data = (new_empty_array(&data_type).to_data().into_builder())
+            .len(cells.len())
+            .buffers(vec![
+                Buffer::from_vec(cells.iter().map(|cell| cell.start).collect()),
+                Buffer::from_vec(cells.iter().map(|cell| cell.len).collect()),
+            ])
+            .child_data(vec![UInt8Array::new(text.clone().into(), None).into_data()]);
+        Ok(make_array(data.build()?))
     }
 }
 
