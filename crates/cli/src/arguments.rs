@@ -157,7 +157,7 @@ pub struct StoredArgs {
     /// How many ticks a follower may lag [default: 65536]
     #[arg(long, value_name = "N")]
     journal_ticks: Option<u64>,
-    /// How much a power cut may cost [default: 5s]
+    /// How much a power cut may cost [default: 1s, or up to 5s for a busy feed]
     #[arg(long, value_parser = duration, value_name = "DURATION")]
     checkpoint_interval: Option<Duration>,
 }
