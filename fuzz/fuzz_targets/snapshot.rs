@@ -1,4 +1,4 @@
-//! Opens, reads and writes a damaged live file. The input is a list of edits to a sound one.
+//! Opens, reads and writes a damaged live file or checkpoint. The input is a list of edits to a sound one.
 
 #![no_main]
 
@@ -19,7 +19,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             0 => file[at] = bytes[0],
             1 => file[at / 8 * 8] = file[at / 8 * 8].wrapping_add(bytes[0]),
             2 => file[at / 8 * 8..][..8].copy_from_slice(bytes),
-            _ => file.truncate(at.max(header::DESCRIPTION * 8) + 9),
+            _ => file.truncate(at.max(header::JOURNALS * 8) + 9),
         }
     }
     mend_header_checksum(&mut file);
@@ -29,7 +29,12 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 /// Without this, no edit to the description would get past the first check.
 fn mend_header_checksum(file: &mut [u8]) {
     let len = u64::from_le_bytes(file.as_chunks().0[header::DESCRIPTION_LEN]) as usize;
-    if let Some(description) = file[header::DESCRIPTION * 8..].get(..len) {
+    let start = match (file[header::VERSION * 8], file[header::KIND * 8]) {
+        (1, _) => 160,
+        (_, 2) => 8,
+        _ => header::DESCRIPTION,
+    };
+    if let Some(description) = file.get(start * 8..).and_then(|rest| rest.get(..len)) {
         let crc =
             crc32c::crc32c_append(crc32c::crc32c(&file[..header::HEADER_CRC * 8]), description);
         file.as_chunks_mut().0[header::HEADER_CRC] = u64::from(crc).to_le_bytes();

@@ -12,7 +12,7 @@ use crate::{NAME, Scratch};
 
 const LONG: &str = "a symbol that is longer than a key";
 
-/// Sound live files with every kind of block in them, to be damaged.
+/// Sound files to be damaged: live ones with every kind of block, checkpoints, and one of format 1.
 pub fn samples() -> Vec<Vec<u8>> {
     let sample = |(num_ticks, group_by): (u64, &[&str])| {
         let scratch = Scratch::default();
@@ -43,18 +43,42 @@ pub fn samples() -> Vec<Vec<u8>> {
         let words = content.as_chunks_mut::<8>().0;
         words[header::LENGTH] = words[header::TOP];
         let len = u64::from_le_bytes(words[header::TOP]) as usize * 8;
-        content[..len].to_vec()
+        [content[..len].to_vec(), fs::read(scratch.checkpoint()).unwrap()]
     };
-    [(1, &[][..]), (3, &["venue"])].map(sample).into()
+    let mut samples = [(1, &[][..]), (3, &["venue"])].map(sample).concat();
+    let mut old = include_bytes!("../golden/format-1/deep-killed.tks").to_vec();
+    let boot = header::BOOT_ID * 8..header::FILE_CRC * 8;
+    old[boot.clone()].copy_from_slice(&samples[0][boot]);
+    samples.push(old);
+    samples
 }
 
-/// Makes `content` the live file, then reads and writes it in every way. Errors are expected;
+/// A checkpoint whose frames have the right checksums, so that damage to them gets further.
+fn with_checksums(mut file: Vec<u8>) -> Vec<u8> {
+    let word =
+        |file: &[u8], at: usize| Some(u64::from_le_bytes(*file.get(at..)?.first_chunk()?) as usize);
+    let mut start = word(&file, header::DESCRIPTION_LEN * 8).unwrap_or(0).saturating_add(64);
+    while let Some(len) = word(&file, start.saturating_add(8)).map(|word| word >> 8)
+        && let Some(frame) = file.get_mut(start..start + 24 + len)
+    {
+        let checksum = crc32c::crc32c_append(crc32c::crc32c(&frame[..16]), &frame[24..]);
+        frame[16..24].copy_from_slice(&u64::from(checksum).to_le_bytes());
+        start += frame.len();
+    }
+    file
+}
+
+/// Makes `content` the live file or the checkpoint, as it says, then reads and writes it in every way. Errors are expected;
 /// what matters is that this returns. The result says whether the file opened.
 pub fn exercise(scratch: &Scratch, content: &[u8]) -> bool {
     let db = scratch.db.clone().without_checkpoints();
     fs::create_dir_all(scratch.live().parent().unwrap()).unwrap();
-    let _ = fs::remove_file(scratch.live());
-    fs::write(scratch.live(), content).unwrap();
+    let checkpoint = scratch.live().with_file_name(ticksnap_locator::file::CHECKPOINT);
+    let _ = (fs::remove_file(scratch.live()), fs::remove_file(&checkpoint));
+    match content.get(header::KIND * 8) {
+        Some(2) => fs::write(checkpoint, with_checksums(content.into())).unwrap(),
+        _ => fs::write(scratch.live(), content).unwrap(),
+    }
     let Ok(reader) = Reader::<Row>::open(&db, NAME) else { return false };
 
     let _ = (reader.status().age(), ticksnap::verify(reader.place()), reader.changes());

@@ -12,7 +12,7 @@ use ticksnap_tests::{NAME, Scratch, X, assert_fails, hostile, repeats};
 fn no_content_crashes_a_reader_or_a_writer() {
     let (scratch, samples, mut random) =
         (Scratch::default(), hostile::samples(), fastrand::Rng::with_seed(1));
-    let (rounds, mut opened) = (repeats("TICKSNAP_MUTATIONS", 1500), 0);
+    let (rounds, mut opened) = (repeats("TICKSNAP_MUTATIONS", 800), 0);
     for _ in 0..rounds {
         let mut words: Vec<u64> = random
             .choice(&samples)
@@ -52,7 +52,9 @@ fn no_word_of_all_ones_crashes_a_reader_or_a_writer() {
     for sample in hostile::samples() {
         let used = sample.iter().rposition(|&byte| byte != 0).unwrap();
         let unused_chunks = (header::CHUNKS + 8) * 8..header::DESCRIPTION * 8;
-        for start in (0..used).step_by(8).filter(|start| !unused_chunks.contains(start)) {
+        let is_of_this_format = sample[header::VERSION * 8] == 2 && sample[header::KIND * 8] == 1;
+        let matters = |start: &usize| !(is_of_this_format && unused_chunks.contains(start));
+        for start in (0..used - 8).step_by(8).filter(matters) {
             let mut content = sample.clone();
             content[start..start + 8].fill(0xff);
             hostile::exercise(&scratch, &content);

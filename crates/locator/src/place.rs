@@ -195,7 +195,13 @@ impl Place {
             Checkpoints::In(dir) => Folder::create(dir, &self.name, access)?,
             _ => live.clone(),
         };
-        if self.database.checkpoints != Checkpoints::Never && durable.is_volatile()? {
+        let would_be_lost = match self.database.checkpoints {
+            Checkpoints::BesideLiveFiles => durable.is_volatile()?,
+            // A folder can be on tmpfs by accident, as `/tmp` and `/run` are. ramfs is only ever chosen.
+            Checkpoints::In(_) => durable.is_on_tmpfs()?,
+            Checkpoints::Never => false,
+        };
+        if would_be_lost {
             [live, durable].iter().for_each(Folder::remove_if_empty);
             return Err(Error::Refused {
                 path: self.database.durable_dir().into(),

@@ -163,9 +163,6 @@ impl Appender {
         *number += 1;
         // SAFETY: `claim` pinned a front for a record of this size, in the region of `self.store`.
         let front = Slot(unsafe { front.words(width) });
-        // Stores wait for their lines one after another, but prefetches overlap.
-        prefetch(&front.0[0]);
-        prefetch(&front.0[width - 1]);
         let (number, cleared) = (*number, time.is_none());
         let entry = Entry { series: id.into(), number, cleared, time: time.unwrap_or(0) };
         journal.write(Some(Slots { in_ring, front }), entry, record);

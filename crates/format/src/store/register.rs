@@ -103,10 +103,12 @@ impl WritableStore {
         Ok(())
     }
 
-    /// Buckets in a table that `series` leave at most a third full. The symbols of a grouped
-    /// snapshot have entries too; were there one for each series, it would be two thirds full.
+    /// Buckets in a table that `series` leave at most a third full, so that few keys are away from
+    /// home. One that has outgrown the caches may be half full, unless it has groups: their symbols
+    /// have entries too.
     fn buckets_for(&self, series: u64) -> u64 {
-        (series * 3).next_power_of_two().max(128)
+        let is_sparse = series < 1 << 16 || self.grouping.size() != 0;
+        (series * if is_sparse { 3 } else { 2 }).next_power_of_two().max(128)
     }
 
     /// An empty table for `series`, as the header describes it.

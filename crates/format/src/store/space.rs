@@ -13,7 +13,7 @@ use crate::{Error, Result, limits, os};
 /// Words in a page of the smallest size.
 const PAGE: usize = 512;
 /// The least and the most words that are reserved ahead of need.
-const ROOM: Range<usize> = 4 * PAGE..1 << 24;
+const ROOM: Range<usize> = 4 * PAGE..1 << 23;
 
 impl WritableStore {
     pub(super) fn top(&self) -> usize {
@@ -53,7 +53,7 @@ impl WritableStore {
     /// The reserve to have, if `recent` words have just been used up.
     fn room(&self, recent: usize) -> usize {
         (self.used() / 16)
-            .max(recent.saturating_mul(4).min(self.used() / 2))
+            .max(recent.saturating_mul(4).min(self.used() / 4))
             .clamp(ROOM.start, ROOM.end)
     }
 

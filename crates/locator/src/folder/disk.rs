@@ -183,6 +183,10 @@ impl Directory {
         Ok(matches!(self.file_system()?, TMPFS | RAMFS))
     }
 
+    pub fn is_on_tmpfs(&self) -> Result<bool> {
+        Ok(self.file_system()? == TMPFS)
+    }
+
     /// Opens a regular file. With `access` it is opened for writing, and given that access.
     pub fn open_file(
         &self,

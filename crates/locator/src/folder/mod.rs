@@ -85,6 +85,13 @@ impl Folder {
         }
     }
 
+    pub(crate) fn is_on_tmpfs(&self) -> Result<bool> {
+        match &*self.0 {
+            Kind::Disk(directory) => directory.is_on_tmpfs(),
+            Kind::Memory(_) => Ok(false),
+        }
+    }
+
     /// Whether another user made it, or a folder above it, in a place where anyone could have.
     pub fn is_exposed(&self) -> bool {
         matches!(&*self.0, Kind::Disk(directory) if directory.is_exposed)
