@@ -281,7 +281,13 @@ fn a_migration() {
 fn a_restore() {
     let scratch = prepared(2, 0);
     scratch.reboot();
-    check(&system_call_states(&scratch, "open").0, &["A=1 A=2"], &["A=1 A=2"]);
+    let (states, calls) = system_call_states(&scratch, "open");
+    check(&states, &["A=1 A=2"], &["A=1 A=2"]);
+    assert_eq!(
+        durability_calls(&calls),
+        "rename sync sync",
+        "what a writer builds on is on the disk"
+    );
 }
 
 #[test]

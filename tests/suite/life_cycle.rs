@@ -154,3 +154,15 @@ fn alter_converts_fields_exactly_or_not_at_all() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn a_failed_alteration_leaves_a_staged_snapshot_as_it_was() -> Result<()> {
+    let scratch = Scratch::default();
+    let mut writer = scratch.writer().stage()?;
+    writer.write("A", 0, &X { x: 300 })?;
+    let fields = vec![ticksnap::Field::parse("x", "i8")?];
+    assert_fails(writer.alter(&ticksnap::Alteration { fields, ..Default::default() }), &["300"]);
+    writer.publish()?;
+    assert_eq!(scratch.contents(), "A=300");
+    Ok(())
+}

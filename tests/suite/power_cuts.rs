@@ -89,6 +89,32 @@ fn a_checkpoint_alone_is_a_backup() -> Result<()> {
 }
 
 #[test]
+fn a_reader_of_a_backup_notices_a_writer_that_has_come_and_gone() -> Result<()> {
+    let scratch = Scratch::default();
+    scratch.writer().open()?.write("A", 0, &X { x: 1 })?;
+    let mut files = scratch.files();
+    files.retain(|(path, _)| path.ends_with("checkpoint.tks"));
+    let backup = Scratch::with_files(&files);
+    let reader = backup.reader();
+    backup.writer().open()?.write("A", 0, &X { x: 2 })?;
+    assert!(reader.status().superseded);
+    backup.reboot();
+    assert!(reader.status().superseded);
+    Ok(())
+}
+
+#[test]
+fn an_alteration_does_not_vouch_for_restored_ticks() -> Result<()> {
+    let scratch = Scratch::default();
+    scratch.writer().open()?.write("A", 0, &X { x: 1 })?;
+    scratch.reboot();
+    let mut writer = scratch.writer().open()?;
+    writer.alter(&ticksnap::Alteration::default())?;
+    assert!(scratch.reader().status().restored);
+    Ok(())
+}
+
+#[test]
 fn a_removed_or_reset_snapshot_does_not_come_back() -> Result<()> {
     for (remove, expected) in [(false, ""), (true, "absent")] {
         let scratch = Scratch::default();

@@ -17,12 +17,18 @@ pub struct Attachment {
     /// For a copy of a live file of format 1: the beacon, and the file's heartbeat. A writer of the
     /// release that made it could start without changing the beacon.
     watched: Option<[Beacon; 2]>,
+    /// The length of the file before it was read. A checkpoint is appended to under the same name.
+    len: Option<u64>,
     place: Place,
 }
 
 fn open(folder: Option<&Folder>, name: &str) -> Result<Option<(File, PathBuf)>> {
     let Some(folder) = folder else { return Ok(None) };
     Ok(folder.read(name)?.map(|file| (file, folder.path().join(name))))
+}
+
+fn len_of(file: &File) -> Option<u64> {
+    Some(file.metadata().ok()?.len())
 }
 
 impl Place {
@@ -53,11 +59,12 @@ impl Place {
             let heartbeat = Beacon::of_heartbeat(again, path.clone())?;
             watched = Some([std::mem::replace(&mut beacon, Beacon::missing()), heartbeat]);
         }
+        let len = len_of(&file);
         let store = self.open_store(file, path)?;
         if store.kind() == Kind::Live {
             beacon.expect(store.incarnation());
         }
-        Ok(Attachment { store, beacon, watched, place: self.clone() })
+        Ok(Attachment { store, beacon, watched, len, place: self.clone() })
     }
 
     /// Opens one of its files for reading.
@@ -181,6 +188,8 @@ impl Attachment {
             Kind::Live => holds(self.place.live_folder(), file::LIVE),
             _ => {
                 holds(self.place.durable_folder(), file::CHECKPOINT)
+                    && len_of(self.store.file()) == self.len
+                    && !matches!(self.place.trusted_file(), Ok(Some((_, path))) if path.ends_with(file::LIVE))
                     && !self.place.has_writer().unwrap_or(false)
             }
         }

@@ -19,6 +19,8 @@ pub mod file {
     pub const LIVE: &str = "live.tks";
     /// The live file's successor, until it is complete.
     pub const NEXT_LIVE: &str = "live.next";
+    /// That successor, while one of its own is being made.
+    pub const STAGED: &str = "live.staged";
     /// The sealed file: a checkpoint, or a frozen snapshot.
     pub const CHECKPOINT: &str = "checkpoint.tks";
     /// The checkpoint's successor, until it is on the disk.

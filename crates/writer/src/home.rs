@@ -124,13 +124,11 @@ impl Home {
 
     fn resume_checkpoint(&self, live: &WritableStore) -> Result<Option<Checkpointer>> {
         let Folders { durable, access, .. } = &self.folders;
-        match durable.write(file::CHECKPOINT, *access) {
-            Ok(Some(file)) => {
-                Checkpointer::resume(file, durable.path().join(file::CHECKPOINT), live)
-            }
-            // One that is read-only, as a backup may be, is replaced.
-            _ => Ok(None),
-        }
+        // One that is read-only, as a backup may be, is replaced.
+        let Ok(Some(file)) = durable.write(file::CHECKPOINT, *access) else { return Ok(None) };
+        let resumed = Checkpointer::resume(file, durable.path().join(file::CHECKPOINT), live)?;
+        // Its last writer may have been killed before it, or its name, reached the disk.
+        Ok(resumed.and_then(|mut it| it.sync().and_then(|()| durable.sync()).ok().map(|()| it)))
     }
 
     /// Format 1 kept the bookmark in a file of its own.
@@ -193,6 +191,17 @@ impl Home {
         let draft = create(sizing).or_else(|_| create(Sizing::default()))?;
         draft.set_remedy(self.place.remedy());
         Ok(draft)
+    }
+
+    /// Runs `draft`, which makes another successor. If it fails, the first is kept.
+    pub fn redraft<T>(&self, draft: impl FnOnce() -> Result<T>) -> Result<T> {
+        let live = &self.folders.live;
+        live.rename(file::NEXT_LIVE, file::STAGED)?;
+        let outcome = draft();
+        match outcome {
+            Ok(_) => live.unlink(file::STAGED).and(outcome),
+            Err(_) => live.rename(file::STAGED, file::NEXT_LIVE).and(outcome),
+        }
     }
 
     fn draft_from(&self, archive: &Archive) -> Result<WritableStore> {
@@ -311,6 +320,7 @@ impl Home {
     }
 
     pub fn discard_drafts(&self) -> Result<()> {
+        self.folders.live.unlink(file::STAGED)?;
         self.folders.live.unlink(file::NEXT_LIVE)?;
         self.folders.durable.unlink(file::NEXT_CHECKPOINT)
     }

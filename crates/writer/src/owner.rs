@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use ticksnap_format::os::Gate;
-use ticksnap_format::{Appender, Error, Key, Result, SeriesAt, Spec, Store, WritableStore};
+use ticksnap_format::{Appender, Error, Feed, Key, Result, SeriesAt, Spec, Store, WritableStore};
 use ticksnap_locator::{Place, Storage};
 
 use crate::checkpoints::{Job, Keeper};
@@ -155,13 +155,20 @@ impl Owner {
             let store = Arc::new(draft(&roster.store)?);
             let appender = Appender::new(store.clone(), lane.into())?;
             store.set_open(true);
-            store.set_feed(roster.store.status().feed);
+            // Only the feed can say that it is live, and so vouch for restored ticks.
+            match roster.store.status().feed {
+                Feed::Gap => store.set_feed(Feed::Gap),
+                Feed::Live => store.heartbeat(),
+            }
             let checkpointer = if self.is_published() { self.home.publish(&store)? } else { None };
             Ok((store, appender, checkpointer))
         };
-        let (store, appender, checkpointer) = replace().inspect_err(|_: &Error| {
-            drop((self.home.discard_drafts(), self.home.announce(&roster.store)))
-        })?;
+        let (store, appender, checkpointer) = match self.is_published() {
+            true => replace().inspect_err(|_: &Error| {
+                drop((self.home.discard_drafts(), self.home.announce(&roster.store)))
+            }),
+            false => self.home.redraft(replace),
+        }?;
         *held.current = checkpointer;
         (roster.store, roster.series) = (store.clone(), Vec::new());
         self.gate().open(store.incarnation());

@@ -138,9 +138,12 @@ impl WritableStore {
         let (len, _growing) = (self.journal_len().next_multiple_of(LINE), self.growing());
         let offset = self.header_word(header::TOP).fetch_add(len as u64, Relaxed) as usize;
         if offset + len > self.region.known().len() {
-            limits::FILE.check((offset + len) * 8)?;
-            let lengthened = self.region.file().set_len((offset + len) as u64 * 8);
-            lengthened.map_err(Error::io("lengthen", self.path()))?;
+            let bytes = (offset + len) as u64 * 8;
+            let lengthen =
+                |()| self.region.file().set_len(bytes).map_err(Error::io("lengthen", self.path()));
+            // Nothing else can have been allocated while the top was past the end.
+            let undo = |_: &Error| self.set_header(header::TOP, offset as u64);
+            limits::FILE.check(bytes).and_then(lengthen).inspect_err(undo)?;
             self.note_length()?;
         }
         self.reserve(offset..offset + journal::ENTRIES).map(|()| offset)
