@@ -75,6 +75,9 @@ pub fn exercise(scratch: &Scratch, content: &[u8]) -> bool {
     fs::create_dir_all(scratch.live().parent().unwrap()).unwrap();
     let checkpoint = scratch.live().with_file_name(ticksnap_locator::file::CHECKPOINT);
     let _ = (fs::remove_file(scratch.live()), fs::remove_file(&checkpoint));
+    // With no beacon, every read would ask the file system.
+    let beacon = content.get(header::INCARNATION * 8..header::SEED * 8).unwrap_or_default();
+    fs::write(checkpoint.with_file_name(ticksnap_locator::file::LOCK), beacon).unwrap();
     match content.get(header::KIND * 8) {
         Some(2) => fs::write(checkpoint, with_checksums(content.into())).unwrap(),
         _ => fs::write(scratch.live(), content).unwrap(),

@@ -130,7 +130,7 @@ fn a_reader_written_from_the_manual_finds_the_newest_ticks() -> Result<()> {
         let [front, stored] = if id % 2 == 0 { [start, start + 8] } else { [start + 4, start] };
         let steps = ((hash >> shift) as usize & !7..).step_by(2);
         let buckets = steps.map(|at| &table[at % (1 << (64 - shift))..][..2]);
-        let wanted = [hash << 38 | stored as u64 / 4, id as u64];
+        let wanted = [(hash << 38) | (stored as u64 / 4), id as u64];
         assert!(buckets.take_while(|bucket| bucket[0] != 0).any(|bucket| bucket == wanted));
 
         assert_eq!(words[front..][..3], [4 * 5, 7, 800 + id as u64]);

@@ -17,8 +17,8 @@ pub struct Attachment {
     /// For a copy of a live file of format 1: the beacon, and the file's heartbeat. A writer of the
     /// release that made it could start without changing the beacon.
     watched: Option<[Beacon; 2]>,
-    /// The length of the file before it was read. A checkpoint is appended to under the same name.
-    len: Option<u64>,
+    /// For any other file than a live one: [`Place::traces`] before it was read.
+    traces: Traces,
     place: Place,
 }
 
@@ -27,9 +27,8 @@ fn open(folder: Option<&Folder>, name: &str) -> Result<Option<(File, PathBuf)>> 
     Ok(folder.read(name)?.map(|file| (file, folder.path().join(name))))
 }
 
-fn len_of(file: &File) -> Option<u64> {
-    Some(file.metadata().ok()?.len())
-}
+/// The length of a checkpoint, and the inode of the live file beside it.
+type Traces = (Option<u64>, Option<u64>);
 
 impl Place {
     /// Maps the snapshot, if it exists.
@@ -59,12 +58,19 @@ impl Place {
             let heartbeat = Beacon::of_heartbeat(again, path.clone())?;
             watched = Some([std::mem::replace(&mut beacon, Beacon::missing()), heartbeat]);
         }
-        let len = len_of(&file);
+        let traces =
+            if head.kind() == Some(Kind::Live) { (None, None) } else { self.traces(&file) };
         let store = self.open_store(file, path)?;
         if store.kind() == Kind::Live {
             beacon.expect(store.incarnation());
         }
-        Ok(Attachment { store, beacon, watched, len, place: self.clone() })
+        Ok(Attachment { store, beacon, watched, traces, place: self.clone() })
+    }
+
+    /// What any writer changes. The checkpoint's name is no guide, since it is appended to.
+    fn traces(&self, checkpoint: &File) -> Traces {
+        let live = self.live_folder().ok().flatten().and_then(|folder| folder.inode(file::LIVE));
+        (checkpoint.metadata().ok().map(|it| it.len()), live)
     }
 
     /// Opens one of its files for reading.
@@ -188,8 +194,7 @@ impl Attachment {
             Kind::Live => holds(self.place.live_folder(), file::LIVE),
             _ => {
                 holds(self.place.durable_folder(), file::CHECKPOINT)
-                    && len_of(self.store.file()) == self.len
-                    && !matches!(self.place.trusted_file(), Ok(Some((_, path))) if path.ends_with(file::LIVE))
+                    && self.place.traces(self.store.file()) == self.traces
                     && !self.place.has_writer().unwrap_or(false)
             }
         }

@@ -149,8 +149,8 @@ def _is_local(name: str, values: list[Any]) -> bool:
     """Whether the times among `values`, if there are any, have no zone."""
     if not isinstance(next((value for value in values if value is not None), None), datetime.datetime):
         return True
-    times = (value for value in values if isinstance(value, datetime.datetime) and value == value)
-    zoned = {time.tzinfo is not None for time in times}
+    times = (value for value in values if isinstance(value, datetime.datetime))
+    zoned = {time.tzinfo is not None for time in times if type(time).__name__ != "NaTType"}
     if len(zoned) > 1:
         raise InvalidError(f"invalid column: {name!r} has times both with and without a zone")
     return zoned != {True}

@@ -19,8 +19,8 @@ use ticksnap_locator::{Folders, Lock, Place, file, is_served};
 pub(crate) enum Found {
     Nothing,
     /// With its checkpoint, if that can be appended to.
-    Live(WritableStore, Option<Box<Checkpointer>>),
-    Archived(Archive),
+    Live(Box<(WritableStore, Option<Checkpointer>)>),
+    Archived(Box<Archive>),
 }
 
 pub(crate) struct Home {
@@ -96,7 +96,9 @@ impl Home {
         self.must_not_be_frozen()?;
         let Some((found, path)) = self.place.trusted_file()? else { return Ok(Found::Nothing) };
         if Head::read(&found, &path)?.is_archive() || !path.ends_with(file::LIVE) {
-            return Archive::open(found, path).map(Found::Archived).map_err(self.place.remedy());
+            return Ok(Found::Archived(
+                Archive::open(found, path).map_err(self.place.remedy())?.into(),
+            ));
         }
         let live = self.folders.live.write(file::LIVE, self.folders.access)?;
         let live = live.ok_or_else(|| Error::Deleted { path: path.clone() })?;
@@ -105,14 +107,14 @@ impl Home {
         // Damage must be found before it can get into a checkpoint.
         live.verify_structure()?;
         let checkpointer = self.resume_checkpoint(&live)?;
-        Ok(Found::Live(live, checkpointer.map(Box::new)))
+        Ok(Found::Live(Box::new((live, checkpointer))))
     }
 
     /// As [`Self::load`], with an archive unpacked in memory.
     pub fn load_for_copying(&self) -> Result<Option<WritableStore>> {
         Ok(match self.load()? {
             Found::Nothing => None,
-            Found::Live(live, _) => Some(live),
+            Found::Live(live) => Some(live.0),
             Found::Archived(archive) => {
                 let is_of_format_1 = archive.is_of_format_1();
                 let copy = archive.in_memory().map_err(self.place.remedy())?;

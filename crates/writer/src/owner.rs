@@ -42,16 +42,13 @@ impl Owner {
         home.must_not_be_frozen()?;
         let found = if options.starts_empty() { Found::Nothing } else { home.load()? };
         let exists = !matches!(found, Found::Nothing);
-        let follows_a_crash = matches!(&found, Found::Live(store, _) if !store.status().closed);
+        let follows_a_crash = matches!(&found, Found::Live(live) if !live.0.status().closed);
         let (store, checkpointer) = match found {
             Found::Nothing => {
                 let spec = options.new_spec()?;
                 (home.draft_live(&spec, options.sizing(&spec))?, None)
             }
-            Found::Live(store, checkpointer) => {
-                options.must_agree_with(store.spec())?;
-                (store, checkpointer.map(|boxed| *boxed))
-            }
+            Found::Live(live) => options.must_agree_with(live.0.spec()).map(|()| *live)?,
             Found::Archived(archive) => {
                 options.must_agree_with(archive.spec()).and_then(|()| home.restore(&archive))?
             }

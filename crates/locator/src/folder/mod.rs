@@ -148,6 +148,10 @@ impl Folder {
         self.stat(name).is_some()
     }
 
+    pub(crate) fn inode(&self, name: &str) -> Option<u64> {
+        self.stat(name).map(|stat| stat.st_ino)
+    }
+
     /// Whether `name` leads to `file`.
     pub fn holds(&self, name: &str, file: &File) -> bool {
         let identity = |stat: Stat| (stat.st_dev, stat.st_ino);

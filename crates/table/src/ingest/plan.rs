@@ -403,11 +403,10 @@ impl Column {
             // A price that has been whole so far will not stay so.
             None if purpose.is_open_ended
                 && is_price
-                && self.field.ty == FieldType::Number(Number::I64) =>
+                && self.field.ty == FieldType::Number(Number::I64)
+                && finding.evidence.range.is_none_or(|(low, high)| high.max(-low) < 1e15) =>
             {
-                if finding.evidence.range.is_none_or(|(low, high)| high.max(-low) < 1e15) {
-                    self.field.ty = float;
-                }
+                self.field.ty = float;
             }
             None => {}
         }

@@ -89,7 +89,7 @@ fn store(
     };
     let mut parts = in_parallel(batches, size, |first, part| {
         let rows = rows(first, part, options)?;
-        let batch = if is_reversed { &every_row } else { &*preparer }.prepare(&rows)?;
+        let batch = if is_reversed { &every_row } else { &preparer }.prepare(&rows)?;
         Result::<_>::Ok((rows, batch))
     })?;
     let mut saved = Saved::default();
