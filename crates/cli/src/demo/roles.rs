@@ -45,7 +45,7 @@ fn symbol(index: u64) -> String {
 }
 
 pub fn database(folder: &Path) -> Database {
-    Database::new("DEMO", folder).with_checkpoint_dir(folder)
+    Database::new("DEMO", folder).without_checkpoints()
 }
 
 #[derive(Clone, Copy, ValueEnum)]

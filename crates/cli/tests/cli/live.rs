@@ -62,6 +62,7 @@ fn a_failing_checkpoint_shows_in_info_and_in_the_exit_status() {
     let shell = Shell::new();
     let mut writer = feed(&shell, "--checkpoint-interval 10ms");
     wait_until(|| std::fs::create_dir(shell.path("CEP_SNAPSHOT/s/checkpoint.next")).is_ok());
+    std::fs::remove_file(shell.path("CEP_SNAPSHOT/s/checkpoint.tks")).unwrap();
     writer.send("A,2\n");
     wait_until(|| shell.ok("info s").contains("the last checkpoint failed"));
     shell.run("check s").fails(&["checkpoint failed"]);

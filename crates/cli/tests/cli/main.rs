@@ -40,7 +40,7 @@ fn words(line: &str) -> Vec<&str> {
 
 impl Shell {
     fn new() -> Self {
-        let shell = Self(TempDir::new().unwrap());
+        let shell = Self(TempDir::new_in("/var/tmp").unwrap());
         let database =
             |name| format!("  {name}: {{SAVE_SNAPSHOT_DIR: {name}, CHECKPOINT_DIR: {name}}}\n");
         shell.file(
