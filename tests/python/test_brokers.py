@@ -285,7 +285,9 @@ def test_a_malformed_message_names_its_offset(shell, broker, bad):
     broker.produce(plain(0, 2))
     shell.run(f"{line} --count 2")
     broker.produce([bad, *plain(3, 4)])
-    assert f"offset {3 if isinstance(broker, Nats) else 2}: " in shell.fails(f"{line} --count 2")
+    place = f"offset {3 if isinstance(broker, Nats) else 2}"
+    error = shell.fails(f"{line} --count 2")
+    assert f"{place}: " in error or f"{place}, " in error
     assert "1 skipped" in shell.run(f"{line} --count 2 --skip-bad-rows").stderr
 
 

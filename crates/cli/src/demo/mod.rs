@@ -137,10 +137,7 @@ impl Demo {
 
         feed.finish()?;
         pause(3)?;
-        print(format!(
-            "4. It closes with a checkpoint, after {} ticks in all.\n\n",
-            count(reader.changes()?)
-        ))?;
+        print(format!("4. It closes, after {} ticks in all.\n\n", count(reader.changes()?)))?;
         show(None)?;
         readers.into_iter().try_for_each(Process::finish)?;
         print(
